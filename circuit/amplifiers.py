@@ -1,0 +1,340 @@
+"""Amplifier curves V = g(u). Every function of u takes arrays whose last axis runs over the neurons."""
+
+from __future__ import annotations
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.interpolate import PchipInterpolator
+from scipy.special import expit, logit
+
+from circuit.arrays import Floats, Integers, frozen
+from circuit.errors import InputError, located
+from circuit.units import RATIO, VOLT, Values, parse_all, per_neuron, quantity, show
+
+
+class Amplifier(ABC):
+    """A curve that never falls. Each parameter is shared, or has a value for each neuron."""
+
+    kind: ClassVar[str]
+    gain: Floats
+    """The steepest slope, in V/V."""
+    swing: Floats
+    low: Floats
+    high: Floats
+    """The output stays between `low` and `high`."""
+
+    @abstractmethod
+    def __call__(self, inputs: Floats) -> Floats:
+        """V = g(u)."""
+
+    @abstractmethod
+    def slope(self, inputs: Floats) -> Floats:
+        """g′(u). At a corner, the steeper side, so that a stability test errs towards unstable."""
+
+    @abstractmethod
+    def integral(self, inputs: Floats) -> Floats:
+        """∫ g⁻¹ dV from V = 0 to V = g(u). It is computed from u, since g⁻¹ overflows in saturation."""
+
+    @abstractmethod
+    def input_for(self, outputs: Floats) -> Floats:
+        """A u that gives V, for laying out grids and starts. V must lie strictly between `low` and `high`."""
+
+    @abstractmethod
+    def stretched(self, factor: ArrayLike) -> Self:
+        """The curve that gives the same V at `factor` times the u, and so has 1/`factor` times the gain."""
+
+    @abstractmethod
+    def require_size(self, size: int) -> None:
+        """Refuse parameters that are listed for another number of neurons."""
+
+    @property
+    def width(self) -> Floats:
+        """The span of u over which the output turns."""
+        return self.swing / self.gain
+
+    @property
+    def peak(self) -> Floats:
+        """The largest |V|."""
+        return np.maximum(np.abs(self.low), np.abs(self.high))
+
+
+class Sigmoid(Amplifier):
+    """V = swing·s(x) with x = gain·u/swing, where the shape s has a steepest slope of 1."""
+
+    floor: ClassVar[float] = -1.0
+    formula: ClassVar[str]
+    """The shape in SPICE's notation, with `{x}` for its argument."""
+
+    def __init__(self, gain: Values = 1.0, swing: Values = 1.0) -> None:
+        self.gain = quantity("gain", gain, RATIO, positive=True)
+        self.swing = quantity("swing", swing, VOLT, positive=True)
+        if self.gain.ndim and self.swing.ndim:
+            per_neuron("swing", self.swing, len(self.gain))
+        self.low, self.high = self.floor * self.swing, self.swing
+        self._steepness = self.gain / self.swing
+
+    def __call__(self, inputs: Floats) -> Floats:
+        return self.swing * self._shape(self._steepness * inputs)
+
+    def slope(self, inputs: Floats) -> Floats:
+        return self.gain * self._slope(self._steepness * inputs)
+
+    def integral(self, inputs: Floats) -> Floats:
+        return self.swing * self.width * self._integral(self._steepness * inputs)
+
+    def input_for(self, outputs: Floats) -> Floats:
+        return self.width * self._inverse(outputs / self.swing)
+
+    def stretched(self, factor: ArrayLike) -> Self:
+        return type(self)(self.gain / np.asarray(factor), self.swing)
+
+    def require_size(self, size: int) -> None:
+        per_neuron("gain", self.gain, size)
+        per_neuron("swing", self.swing, size)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(gain={self.gain.tolist()}, swing={self.swing.tolist()})"
+
+    @abstractmethod
+    def _shape(self, x: Floats) -> Floats: ...
+
+    @abstractmethod
+    def _slope(self, x: Floats) -> Floats: ...
+
+    @abstractmethod
+    def _integral(self, x: Floats) -> Floats: ...
+
+    @abstractmethod
+    def _inverse(self, s: Floats) -> Floats: ...
+
+
+def _entropy(log_odds: Floats) -> Floats:
+    """The entropy of a bit, in nats, with no cancellation far into saturation."""
+    size = np.abs(log_odds)
+    return np.log1p(np.exp(-size)) + size * expit(-size)
+
+
+class Tanh(Sigmoid):
+    kind = "tanh"
+    formula = "tanh({x})"
+
+    def _shape(self, x: Floats) -> Floats:
+        return np.tanh(x)
+
+    def _slope(self, x: Floats) -> Floats:
+        return 4 * expit(2 * x) * expit(-2 * x)
+
+    def _integral(self, x: Floats) -> Floats:
+        # Near zero the entropy form would cancel, and far out cosh would overflow.
+        near = np.clip(x, -1, 1)
+        log_cosh = np.log1p(2 * np.sinh(near / 2) ** 2)
+        return np.where(x == near, near * np.tanh(near) - log_cosh, np.log(2) - _entropy(2 * x))
+
+    def _inverse(self, s: Floats) -> Floats:
+        return np.arctanh(s)
+
+
+class Arctan(Sigmoid):
+    """The curve of Hopfield's 1984 paper, where the gain is called λ."""
+
+    kind = "arctan"
+    formula = "2/pi*atan(pi/2*{x})"
+
+    def _shape(self, x: Floats) -> Floats:
+        return 2 / np.pi * np.arctan(np.pi / 2 * x)
+
+    def _slope(self, x: Floats) -> Floats:
+        return 1 / (1 + (np.pi / 2 * x) ** 2)
+
+    def _integral(self, x: Floats) -> Floats:
+        return 2 / np.pi**2 * np.log1p((np.pi / 2 * x) ** 2)
+
+    def _inverse(self, s: Floats) -> Floats:
+        return 2 / np.pi * np.tan(np.pi / 2 * s)
+
+
+class Clip(Sigmoid):
+    """A saturating op-amp: linear up to ±swing and flat beyond."""
+
+    kind = "clip"
+    formula = "max(-1, min(1, {x}))"
+
+    def _shape(self, x: Floats) -> Floats:
+        return np.minimum(np.maximum(x, -1.0), 1.0)
+
+    def _slope(self, x: Floats) -> Floats:
+        return (np.abs(x) <= 1).astype(np.float64)
+
+    def _integral(self, x: Floats) -> Floats:
+        return self._shape(x) ** 2 / 2
+
+    def _inverse(self, s: Floats) -> Floats:
+        return s
+
+
+class Logistic(Sigmoid):
+    """From 0 to swing. With gain = 1/(4·temperature) the circuit's energy is the mean-field free energy."""
+
+    kind = "logistic"
+    formula = "(1 + tanh(2*{x}))/2"
+    floor = 0.0
+
+    def _shape(self, x: Floats) -> Floats:
+        return expit(4 * x)
+
+    def _slope(self, x: Floats) -> Floats:
+        return 4 * expit(4 * x) * expit(-4 * x)
+
+    def _integral(self, x: Floats) -> Floats:
+        return -_entropy(4 * x) / 4
+
+    def _inverse(self, s: Floats) -> Floats:
+        return logit(s) / 4
+
+
+class Table(Amplifier):
+    """Measured points, joined by monotone cubics (PCHIP) and flat beyond the ends.
+
+    `inputs` and `outputs` are each one list, or a list for each neuron. Gain and swing follow from the points.
+    Where a curve never reaches V = 0, `integral` starts from the end that comes nearest.
+    """
+
+    kind = "table"
+    points: list[tuple[Floats, Floats]]
+    """The inputs and outputs of the one shared curve, or of each neuron's."""
+    knots: Floats
+    """Every curve's inputs, end to end."""
+    cubics: Floats
+    """For each knot, the coefficients of 1, d, d² and d³, where d is the distance of u past that knot."""
+
+    def __init__(self, inputs: Values | Sequence[Values], outputs: Values | Sequence[Values]) -> None:
+        input_rows, output_rows = _rows("inputs", inputs), _rows("outputs", outputs)
+        count = max(len(input_rows), len(output_rows))
+        if {len(input_rows), len(output_rows)} - {1, count}:
+            raise InputError(f"inputs has {len(input_rows)} lists and outputs {len(output_rows)}; expected as many")
+        self.points = []
+        for curve in range(count):
+            with located(f"table of neuron {curve + 1}" if count > 1 else "table"):
+                self.points.append(_checked(input_rows[curve % len(input_rows)], output_rows[curve % len(output_rows)]))
+        self._fit()
+
+    def _fit(self) -> None:
+        cubics = [np.vstack([PchipInterpolator(u, v).c[::-1].T, [v[-1], 0, 0, 0]]) for u, v in self.points]
+        self.knots, self.cubics = frozen(np.concatenate([u for u, _ in self.points])), frozen(np.vstack(cubics))
+        lengths = np.array([len(u) for u, _ in self.points])
+        self._first = (np.cumsum(lengths) - lengths).squeeze()
+        self._last = self._first + lengths.squeeze() - 1
+        self._halvings = int(np.ceil(np.log2(lengths.max())))
+        self.low, self.high = self.cubics[self._first, 0], self.cubics[self._last, 0]
+        self.swing = (self.high - self.low) / 2
+
+        spans = np.diff(self.knots, append=self.knots[-1])
+        spans[self._last] = 0
+        every = np.arange(len(spans))
+        _, _, square, cube = self.cubics.T
+        inflection = np.divide(-square, 3 * cube, out=np.zeros_like(cube), where=cube != 0)
+        steepest = np.max([self._slope(every, d) for d in (0 * spans, spans, np.clip(inflection, 0, spans))], axis=0)
+        self.gain = np.maximum.reduceat(steepest, np.atleast_1d(self._first)).squeeze()
+
+        pieces = self._area(every, spans)
+        self._areas = np.cumsum(pieces) - pieces
+        self._origin = self._area_up_to(self.input_for(np.zeros_like(self.low)))
+
+    def _locate(self, inputs: Floats) -> tuple[Integers, Floats]:
+        """The cubic that each input falls in, and how far past its knot the input lies."""
+        held = np.clip(inputs, self.knots[self._first], self.knots[self._last])
+        if len(self.points) == 1:
+            piece = np.minimum(np.searchsorted(self.knots, held, side="right"), self._last) - 1
+        else:
+            piece = self._first + np.zeros(held.shape, dtype=np.intp)
+            for power in reversed(range(self._halvings)):
+                further = np.minimum(piece + 2**power, self._last - 1)
+                piece = np.where(self.knots[further] <= held, further, piece)
+        return piece, held - self.knots[piece]
+
+    def _slope(self, piece: Integers, d: Floats) -> Floats:
+        _, b, c, e = self.cubics.T[:, piece]
+        return np.maximum(b + d * (2 * c + d * 3 * e), 0.0)
+
+    def _area(self, piece: Integers, d: Floats) -> Floats:
+        """∫ u·g′(u) du over the first d of a cubic."""
+        _, b, c, e = self.cubics.T[:, piece]
+        rise = d * (b + d * (c + d * e))
+        return self.knots[piece] * rise + d**2 * (b / 2 + d * (2 * c / 3 + d * 3 * e / 4))
+
+    def _area_up_to(self, inputs: Floats) -> Floats:
+        piece, d = self._locate(inputs)
+        return self._areas[piece] + self._area(piece, d)
+
+    def __call__(self, inputs: Floats) -> Floats:
+        piece, d = self._locate(inputs)
+        a, b, c, e = self.cubics.T[:, piece]
+        return a + d * (b + d * (c + d * e))
+
+    def slope(self, inputs: Floats) -> Floats:
+        inside = (self.knots[self._first] <= inputs) & (inputs <= self.knots[self._last])
+        return inside * self._slope(*self._locate(inputs))
+
+    def integral(self, inputs: Floats) -> Floats:
+        return self._area_up_to(inputs) - self._origin
+
+    def input_for(self, outputs: Floats) -> Floats:
+        below, above, _ = np.broadcast_arrays(self.knots[self._first], self.knots[self._last], outputs)
+        for _ in range(60):
+            middle = (below + above) / 2
+            short = self(middle) < outputs
+            below, above = np.where(short, middle, below), np.where(short, above, middle)
+        return above
+
+    def stretched(self, factor: ArrayLike) -> Self:
+        factors, curves = np.broadcast_arrays(factor, np.arange(len(self.points)))
+        table = copy.copy(self)
+        table.points = [(k * self.points[i][0], self.points[i][1]) for k, i in zip(factors, curves, strict=True)]
+        table._fit()
+        return table
+
+    def require_size(self, size: int) -> None:
+        if len(self.points) not in (1, size):
+            raise InputError(f"got {len(self.points)} tables; expected one, or one for each of the {size} neurons")
+
+    def __repr__(self) -> str:
+        return f"<Table of {len(self.knots)} points in {len(self.points)} curve(s)>"
+
+
+def _rows(name: str, values: object) -> list[Floats]:
+    with located(name):
+        if isinstance(values, np.ndarray):
+            values = values.tolist()
+        if isinstance(values, str) or not isinstance(values, Sequence) or len(values) == 0:
+            raise InputError("expected a list of voltages, or one such list for each neuron")
+        nested = isinstance(values[0], list | tuple | np.ndarray)
+        return [np.atleast_1d(parse_all(row, VOLT, "point")) for row in (values if nested else [values])]
+
+
+def _checked(inputs: Floats, outputs: Floats) -> tuple[Floats, Floats]:
+    """The points of one curve in order of input, so that a sweep may have been taken in either direction."""
+    if len(inputs) != len(outputs) or len(inputs) < 2:
+        raise InputError(f"got {len(inputs)} inputs and {len(outputs)} outputs; expected as many, and at least two")
+    if not np.isfinite([inputs, outputs]).all():
+        raise InputError("got an infinite point; expected finite voltages")
+    order = np.argsort(inputs)
+    inputs, outputs = frozen(inputs[order]), frozen(outputs[order])
+    if (repeated := np.diff(inputs) == 0).any():
+        raise InputError(f"inputs has {show(inputs[np.argmax(repeated)], VOLT)} twice; expected each input once")
+    if (falls := np.diff(outputs) < 0).any():
+        at = np.argmax(falls)
+        raise InputError(
+            f"outputs falls from {show(outputs[at], VOLT)} to {show(outputs[at + 1], VOLT)} "
+            f"at the input {show(inputs[at + 1], VOLT)}; expected a curve that never falls"
+        )
+    if outputs[0] == outputs[-1]:
+        raise InputError("outputs are all equal; expected a curve that rises")
+    return inputs, outputs
+
+
+SIGMOIDS: dict[str, type[Sigmoid]] = {sigmoid.kind: sigmoid for sigmoid in (Tanh, Arctan, Clip, Logistic)}

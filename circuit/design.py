@@ -1,0 +1,93 @@
+"""A network together with what its designer wants of it: the contents of a design file."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from circuit.arrays import Floats, frozen
+from circuit.errors import InputError, located, quoted
+from circuit.network import Network
+from circuit.units import RATIO, SECOND, VOLT, Value, Values, parse_all, positive_value, quantity
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Design:
+    network: Network
+    title: str
+    patterns: Floats
+    """States that the network must hold, one in each row, as +1 (high) and −1 (low). There may be no rows."""
+    start: Floats | None
+    """u at t = 0. Without one, runs begin at `default_start`."""
+    duration: float | None
+    """Without one, runs go on until they have settled."""
+
+    def __init__(
+        self,
+        network: Network,
+        title: str = "",
+        *,
+        patterns: Sequence[Values] | Floats = (),
+        start: Values | None = None,
+        duration: Value | None = None,
+    ) -> None:
+        if not isinstance(network, Network):
+            raise InputError(f"got {quoted(network)}; expected a Network, or a Design from circuit.load")
+        if not isinstance(title, str):
+            raise InputError(f"title: got {quoted(title)}; expected text in quotes")
+        vars(self).update(
+            network=network,
+            title=title,
+            patterns=_checked_patterns(patterns, network.size),
+            start=None if start is None else checked_start(start, network.size),
+            duration=None if duration is None else positive_value("duration", duration, SECOND),
+        )
+
+    def first_state(self, seed: int = 0) -> Floats:
+        """Where a run of this design begins."""
+        return default_start(self.network, seed) if self.start is None else self.start
+
+
+def as_design(subject: Network | Design, start: Values | None = None, duration: Value | None = None) -> Design:
+    """What the verbs take: a network or a design, where a start or duration given here wins over the design's."""
+    design = subject if isinstance(subject, Design) else Design(subject)
+    return Design(
+        design.network,
+        design.title,
+        patterns=design.patterns,
+        start=design.start if start is None else start,
+        duration=design.duration if duration is None else duration,
+    )
+
+
+def default_start(network: Network, seed: int = 0) -> Floats:
+    """About 1% of swing/gain from u = 0, which is often a saddle."""
+    draws = np.random.default_rng(seed).uniform(-1, 1, network.size)
+    return frozen(0.01 * network.amplifier.width * (draws + np.copysign(0.5, draws)))
+
+
+def checked_start(start: Values, size: int) -> Floats:
+    inputs = quantity("start", start, VOLT)
+    if inputs.ndim == 0:
+        return frozen(np.full(size, inputs))
+    if len(inputs) != size:
+        raise InputError(f"start: got a list of {len(inputs)}; expected a voltage for each of the {size} neurons")
+    return inputs
+
+
+def _checked_patterns(patterns: object, size: int) -> Floats:
+    if isinstance(patterns, str) or not isinstance(patterns, Sequence | np.ndarray):
+        raise InputError(f"patterns: got {quoted(patterns)}; expected a list of states, such as [[1, -1], [-1, 1]]")
+    rows = []
+    for number, values in enumerate(patterns, 1):
+        with located(f"patterns: pattern {number}"):
+            row = parse_all(values, RATIO, "neuron")
+            if row.shape != (size,):
+                got = f"a list of {len(row)}" if row.ndim else "one value"
+                raise InputError(f"got {got}; expected a list with a value for each of the {size} neurons")
+            if not (np.isin(row, (-1, 1)).all() or np.isin(row, (0, 1)).all()):
+                raise InputError(f"got {quoted(row.tolist())}; expected only 1 and -1, or only 1 and 0")
+        rows.append(np.where(row > 0, 1.0, -1.0))
+    return frozen(np.reshape(rows, (len(rows), size)))

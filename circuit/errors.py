@@ -1,0 +1,39 @@
+"""The errors that a user can mend. The command prints them without a traceback and exits with 2."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class CircuitError(Exception):
+    """Base of every error that this package raises on purpose."""
+
+
+class InputError(CircuitError, ValueError):
+    """Bad input. The message says what came, where, and what was wanted."""
+
+
+class MissingProgramError(CircuitError):
+    """An outside program is not installed. The message gives the command that installs it."""
+
+
+@contextmanager
+def located(where: object) -> Iterator[None]:
+    """Put a place (a file, a key, a row) in front of any InputError raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def quoted(value: object, longest: int = 40) -> str:
+    """A user's value as an error shows it: short, and with control characters escaped."""
+    text = repr(value)
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown word: the nearest choice, or else all of them."""
+    choices = list(choices)
+    nearest = get_close_matches(word.lower(), choices, n=1)
+    return f"did you mean {nearest[0]}?" if nearest else f"expected one of {', '.join(choices)}"

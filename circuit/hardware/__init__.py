@@ -1,0 +1,1 @@
+"""From the equations to parts that can be wired."""

@@ -1,0 +1,147 @@
+"""The mathematics of the circuit: C_i du_i/dt = Σ_j T_ij V_j − u_i/R_i + I_i, with V_i = g_i(u_i)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from circuit.amplifiers import Amplifier, Tanh
+from circuit.arrays import Floats, frozen
+from circuit.errors import InputError, located, quoted
+from circuit.units import AMPERE, FARAD, OHM, Values, per_neuron, quantity
+from circuit.weights import Weights, as_weights
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Network:
+    """A Hopfield circuit, in SI base units. It never changes; `replace` makes a changed copy.
+
+    Each parameter is one value or one for each neuron, as a number or as text such as `"10nF"`. Give either
+    `leak_resistance` (ρ_i, to which the synapses add their load) or `total_resistance` (R_i). With neither, R_i = 1.
+
+    Functions of u take one state, or an array with a state in each row.
+    """
+
+    weights: Weights
+    amplifier: Amplifier
+    bias: Floats
+    capacitance: Floats
+    resistance: Floats
+    """R_i, where 1/R_i = 1/ρ_i + Σ_j |T_ij|."""
+
+    def __init__(
+        self,
+        weights: object,
+        amplifier: Amplifier | None = None,
+        *,
+        bias: Values = 0.0,
+        capacitance: Values = 1.0,
+        leak_resistance: Values | None = None,
+        total_resistance: Values | None = None,
+    ) -> None:
+        weights = as_weights(weights)
+        amplifier = Tanh() if amplifier is None else amplifier
+        with located("amplifier"):
+            if not isinstance(amplifier, Amplifier):
+                raise InputError(f"got {quoted(amplifier)}; expected an amplifier, such as circuit.Tanh(gain=2)")
+            amplifier.require_size(weights.size)
+        capacitance = quantity("capacitance", capacitance, FARAD, positive=True)
+        vars(self).update(
+            weights=weights,
+            amplifier=amplifier,
+            bias=per_neuron("bias", quantity("bias", bias, AMPERE), weights.size),
+            capacitance=per_neuron("capacitance", capacitance, weights.size),
+            resistance=_total_resistance(weights, leak_resistance, total_resistance),
+        )
+
+    def replace(self, **changes: Any) -> Network:
+        """A copy with some of the constructor's arguments changed. R_i stays, unless a resistance is given."""
+        kept = {name: getattr(self, name) for name in ("weights", "amplifier", "bias", "capacitance")}
+        if "leak_resistance" not in changes:
+            kept["total_resistance"] = self.resistance
+        return Network(**(kept | changes))
+
+    @property
+    def size(self) -> int:
+        return self.weights.size
+
+    @cached_property
+    def time_constants(self) -> Floats:
+        return frozen(self.resistance * self.capacitance)
+
+    @cached_property
+    def reach(self) -> Floats:
+        """Every equilibrium has |u_i| within this, and every trajectory ends up there."""
+        peaks = np.broadcast_to(self.amplifier.peak, self.size)
+        return frozen(self.resistance * (self.weights.absolute_product(peaks) + np.abs(self.bias)))
+
+    @cached_property
+    def input_scale(self) -> Floats:
+        """The smallest change of u_i that matters. Tolerances are shares of it, so that units make no difference."""
+        width = self.amplifier.width
+        return frozen(np.where(self.reach > 0, np.minimum(width, self.reach), width))
+
+    def currents(self, inputs: Floats) -> Floats:
+        """The current into each capacitor, C_i·du_i/dt. For symmetric weights it is −∂E/∂V_i."""
+        return self.weights.product(self.amplifier(inputs)) - inputs / self.resistance + self.bias
+
+    def field(self, inputs: Floats) -> Floats:
+        """du/dt."""
+        return self.currents(inputs) / self.capacitance
+
+    def jacobian(self, inputs: Floats) -> Any:
+        """∂(du_i/dt)/∂u_j at one state: a sparse array where the weights are sparse."""
+        coupling = self.weights.scaled(1 / self.capacitance, self.amplifier.slope(inputs)).matrix
+        diagonal = sparse.diags_array if sparse.issparse(coupling) else np.diag
+        return coupling - diagonal(1 / self.time_constants)
+
+    def energy_terms(self, inputs: Floats) -> Floats:
+        """Each neuron's share of the synapses', the leaks' and the bias's energy, along a new first axis."""
+        outputs = self.amplifier(inputs)
+        synapses = -outputs * self.weights.product(outputs) / 2
+        return np.stack([synapses, self.amplifier.integral(inputs) / self.resistance, -self.bias * outputs])
+
+    def energy(self, inputs: Floats) -> Floats:
+        """E = −½ ΣΣ T_ij V_i V_j + Σ (1/R_i) ∫ g_i⁻¹ dV − Σ I_i V_i, in watts. It sees only T's symmetric part."""
+        return self.energy_terms(np.asarray(inputs, dtype=np.float64)).sum(axis=(0, -1))
+
+    @cached_property
+    def balanced(self) -> Network | None:
+        """A network with the same trajectories and symmetric weights, or None where there is none.
+
+        Multiplying neuron i's equation by p_i changes no trajectory. Where that makes T symmetric, the result's
+        energy is a weighted energy of this network, and it never rises.
+        """
+        if self.weights.is_symmetric:
+            return self
+        if (factors := self.weights.symmetrizer) is None:
+            return None
+        return self.replace(
+            weights=self.weights.scaled(factors).symmetric_part(),
+            bias=factors * self.bias,
+            capacitance=factors * self.capacitance,
+            total_resistance=self.resistance / factors,
+        )
+
+    def __repr__(self) -> str:
+        return f"<Network of {self.size} neurons with {self.amplifier.kind} amplifiers>"
+
+
+def _total_resistance(weights: Weights, leak: Values | None, total: Values | None) -> Floats:
+    if leak is None:
+        total = quantity("total_resistance", 1.0 if total is None else total, OHM, positive=True)
+        return per_neuron("total_resistance", total, weights.size)
+    if total is not None:
+        raise InputError("got both leak_resistance and total_resistance; give one, and the other follows")
+    leak = quantity("leak_resistance", leak, OHM, positive=True, infinite=True)
+    conductance = 1 / per_neuron("leak_resistance", leak, weights.size) + weights.absolute_sums
+    if not conductance.all():
+        raise InputError(
+            f"leak_resistance: neuron {np.argmin(conductance) + 1} has no synapse and no leak, "
+            "so its node floats; expected a finite leak"
+        )
+    return frozen(1 / conductance)

@@ -1,0 +1,92 @@
+"""A run of the circuit, whichever engine made it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+import numpy as np
+
+from circuit.arrays import Floats
+from circuit.network import Network
+from circuit.stability import Equilibrium
+
+
+class Status(StrEnum):
+    SETTLED = "settled"
+    SADDLE = "saddle"
+    OSCILLATING = "oscillating"
+    UNSETTLED = "unsettled"
+    FAILED = "failed"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a run ended."""
+
+    status: Status
+    reason: str
+    """What happened, and what to do about it, in a sentence for a person."""
+    equilibrium: Equilibrium | None = None
+    """Where the run rests, if it does."""
+    period: float | None = None
+    """Of an oscillation that repeats, in seconds."""
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """How far a sample of u may be from the truth: `absolute` volts plus the share `relative` of its size."""
+
+    relative: float
+    absolute: Floats
+
+    def at(self, inputs: Floats) -> Floats:
+        return self.absolute + self.relative * np.abs(inputs)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trajectory:
+    network: Network
+    times: Floats
+    """In seconds from the start, rising, and not evenly spaced."""
+    inputs: Floats
+    """u, with a row for each time and a column for each neuron."""
+    outcome: Outcome
+    accuracy: Accuracy
+
+    @cached_property
+    def outputs(self) -> Floats:
+        """V, shaped like `inputs`."""
+        outputs = np.empty_like(self.inputs)
+        for rows in self.blocks():
+            outputs[rows] = self.network.amplifier(self.inputs[rows])
+        return outputs
+
+    @property
+    def status(self) -> Status:
+        return self.outcome.status
+
+    @property
+    def settling_time(self) -> float | None:
+        """When every output came within 1% of its swing of where it ends, to stay. None unless the run settled."""
+        if self.status is not Status.SETTLED:
+            return None
+        final, band = self.outputs[-1], 0.01 * self.network.amplifier.swing
+        gaps = np.concatenate([np.max(np.abs(self.outputs[rows] - final) / band, axis=1) for rows in self.blocks()])
+        if not (outside := np.flatnonzero(gaps > 1)).size:
+            return 0.0
+        last = [outside[-1] + 1, outside[-1]]
+        return float(np.interp(1, gaps[last], self.times[last]))
+
+    def blocks(self) -> Iterator[slice]:
+        """The samples in runs small enough that working on one takes little memory."""
+        rows = max(1, 500_000 // self.network.size)
+        return (slice(first, first + rows) for first in range(0, len(self.times), rows))
+
+    def __repr__(self) -> str:
+        return f"<Trajectory of {self.network.size} neurons in {len(self.times)} samples: {self.status}>"

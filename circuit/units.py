@@ -1,0 +1,153 @@
+"""Values as engineers type and read them: `10nF`, `4k7`, `1meg`. Decks have rules of their own, in `spice`."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from circuit.arrays import Floats, frozen
+from circuit.errors import InputError, located, quoted
+
+Value: TypeAlias = float | str
+Values: TypeAlias = Value | Sequence[Value] | np.ndarray[Any, Any]
+
+
+@dataclass(frozen=True)
+class Unit:
+    symbol: str
+    name: str
+    spellings: str
+    """A regular expression. Only s and S depend on their case: seconds and siemens."""
+
+
+VOLT = Unit("V", "volts", "(?i:v|volts?)")
+AMPERE = Unit("A", "amperes", "(?i:a|amps?|amperes?)")
+OHM = Unit("Ω", "ohms", "(?i:\u03a9|\u2126|r|ohms?)")
+SIEMENS = Unit("S", "siemens", "S|(?i:siemens|mhos?)")
+FARAD = Unit("F", "farads", "(?i:f|farads?)")
+SECOND = Unit("s", "seconds", "s|(?i:secs?|seconds?)")
+WATT = Unit("W", "watts", "(?i:w|watts?)")
+HERTZ = Unit("Hz", "hertz", "(?i:hz|hertz)")
+RATIO = Unit("", "V/V", "(?i:v/v)")
+UNITS = (VOLT, AMPERE, OHM, SIEMENS, FARAD, SECOND, WATT, HERTZ, RATIO)
+
+_PRINTED = {-18: "a", -15: "f", -12: "p", -9: "n", -6: "µ", -3: "m", 0: "", 3: "k", 6: "M", 9: "G", 12: "T"}
+_EXPONENTS = {prefix: exponent for exponent, prefix in _PRINTED.items()} | {
+    **{"P": -12, "N": -9, "u": -6, "U": -6, "\u03bc": -6, "K": 3, "g": 9},
+    **dict.fromkeys(("meg", "Meg", "MEG", "mega", "Mega"), 6),
+}
+_DECIMAL = re.compile(r"(?P<digits>[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+))(?:[eE](?P<power>[-+]?\d{1,4}))?\s*(?P<suffix>.*)")
+_INFIX = re.compile(r"(?P<whole>[-+]?\d+)(?P<prefix>(?i:meg)|[^\W\d_eE])(?P<fraction>\d+)\s*(?P<unit>\D*)")
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_INFINITE = re.compile(r"\+?(?:inf|infinite|infinity|∞)", re.IGNORECASE)
+
+
+def parse(value: object, unit: Unit) -> float:
+    """One value in SI base units, from a number or from text. It may be infinite, but is never NaN."""
+    if isinstance(value, str):
+        return _parse_text(value, unit)
+    if isinstance(value, Real) and not isinstance(value, bool) and value == value:
+        try:
+            return float(value)
+        except OverflowError:
+            pass
+    raise InputError(f"got {quoted(value)}; expected a number in {unit.name}")
+
+
+def _parse_text(original: str, unit: Unit) -> float:
+    text = original.strip().replace("\u2212", "-").replace("\u2013", "-")
+    if _INFINITE.fullmatch(text):
+        return math.inf
+    if infix := _INFIX.fullmatch(text):
+        text = f"{infix['whole']}.{infix['fraction']}{infix['prefix']}{infix['unit']}"
+    match = _DECIMAL.fullmatch(text)
+    if match and _MAYBE_THOUSANDS.fullmatch(match["digits"]):
+        raise InputError(f"the comma in {quoted(original)} may mark thousands or decimals; leave it out or use a point")
+    if match and (exponent := suffix_exponent(match["suffix"], unit)) is not None:
+        # Joined as text, so that 4.7n is the float nearest to 4.7e-9.
+        return float(f"{match['digits'].replace(',', '.')}e{exponent + int(match['power'] or 0)}")
+    for other in UNITS if match else ():
+        if match and suffix_exponent(match["suffix"], other) is not None:
+            raise InputError(f"{quoted(original)} is in {other.name}; expected {_described(unit)}")
+    raise InputError(f"got {quoted(original)}; expected a number in {_described(unit)}")
+
+
+def _described(unit: Unit) -> str:
+    return f"{unit.name} ({unit.symbol})" if unit.symbol else unit.name
+
+
+def suffix_exponent(suffix: str, unit: Unit) -> int | None:
+    """The power of ten that `kΩ`, `k` or `ohm` stands for, or None where that is not this unit."""
+    suffix = "".join(suffix.split())
+    # A lone f is femto even for a capacitor, and a lone a is the ampere even though atto exists.
+    if suffix in _EXPONENTS and suffix != "a":
+        return _EXPONENTS[suffix]
+    for prefix, exponent in _EXPONENTS.items():
+        if suffix.startswith(prefix) and re.fullmatch(unit.spellings, suffix.removeprefix(prefix)):
+            return exponent
+    return None
+
+
+def parse_all(values: object, unit: Unit, item: str = "value") -> Floats:
+    """One value or a flat list of them, as an array of no or one dimension. Errors name the `item` at fault."""
+    if isinstance(values, np.ndarray):
+        if values.ndim <= 1 and values.dtype.kind in "iuf" and not np.isnan(values).any():
+            return frozen(values)
+        values = values.tolist()
+    if isinstance(values, str) or not isinstance(values, Sequence):
+        return frozen(parse(values, unit))
+    parsed = []
+    for number, value in enumerate(values, 1):
+        if isinstance(value, float) and value == value:  # spares a large matrix the cost of naming every place
+            parsed.append(value)
+            continue
+        with located(f"{item} {number}"):
+            parsed.append(parse(value, unit))
+    return frozen(parsed)
+
+
+def quantity(name: str, values: object, unit: Unit, *, positive: bool = False, infinite: bool = False) -> Floats:
+    """A checked parameter: one value, or one for each neuron."""
+    with located(name):
+        array = parse_all(values, unit, "neuron")
+        bad = (np.isinf(array) & (not infinite)) | ((array <= 0) & positive)
+        if bad.any():
+            first = int(np.argmax(bad))
+            place = f"neuron {first + 1}: " if array.ndim else ""
+            wanted = "a positive" if positive and array.flat[first] <= 0 else "a finite"
+            raise InputError(f"{place}got {show(array.flat[first], unit)}; expected {wanted} value")
+    return array
+
+
+def positive_value(name: str, value: object, unit: Unit) -> float:
+    """A checked parameter that has one value only, such as a duration."""
+    array = quantity(name, value, unit, positive=True)
+    if array.ndim:
+        raise InputError(f"{name}: got a list; expected one value in {unit.name}")
+    return float(array)
+
+
+def per_neuron(name: str, values: Floats, size: int) -> Floats:
+    """One value repeated for every neuron, or a list that has one for each."""
+    if values.ndim and len(values) != size:
+        raise InputError(f"{name}: got a list of {len(values)}; expected one value for each of the {size} neurons")
+    return frozen(np.broadcast_to(values, size))
+
+
+def prefix_for(magnitude: float) -> tuple[float, str]:
+    """The scale and SI prefix that put a value between 1 and 1000."""
+    if magnitude == 0 or not math.isfinite(magnitude):
+        return 1.0, ""
+    exponent = 3 * math.floor(math.log10(abs(magnitude)) / 3)
+    return (10.0**exponent, _PRINTED[exponent]) if exponent in _PRINTED else (1.0, "")
+
+
+def show(value: float, unit: Unit, digits: int = 4) -> str:
+    """A value for a person to read: `4.7 kΩ`."""
+    rounded = float(f"{value:.{digits}g}") + 0.0
+    scale, prefix = prefix_for(rounded) if unit.symbol else (1.0, "")
+    return f"{rounded / scale:.{max(digits, 3)}g} {prefix}{unit.symbol}".rstrip()

@@ -1,0 +1,177 @@
+"""The weight matrix T, in siemens. Row i feeds neuron i."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import breadth_first_order, connected_components
+
+from circuit import limits
+from circuit.arrays import Floats, Integers, frozen
+from circuit.errors import InputError, located, quoted
+from circuit.units import SIEMENS, parse_all
+
+_ROUNDING = 1e-12
+"""Asymmetry below this share of a row's sum is rounding, and too small to raise the energy measurably."""
+
+
+class Weights(ABC):
+    """T behind a small interface, so that no caller needs to know how it is stored."""
+
+    matrix: Any
+    """A NumPy array or a SciPy sparse array."""
+
+    @property
+    def size(self) -> int:
+        return int(self.matrix.shape[0])
+
+    @abstractmethod
+    def product(self, outputs: Floats) -> Floats:
+        """Σ_j T_ij·V_j, for one V or for a V in each row."""
+
+    @abstractmethod
+    def dense(self) -> Floats: ...
+
+    @abstractmethod
+    def scaled(self, rows: Floats, columns: Floats | None = None) -> Weights:
+        """The weights rows_i·T_ij·columns_j."""
+
+    @cached_property
+    def absolute_sums(self) -> Floats:
+        """Σ_j |T_ij|: the conductance with which the synapses load each node."""
+        return frozen(abs(self.matrix).sum(axis=1))
+
+    def absolute_product(self, outputs: Floats) -> Floats:
+        """Σ_j |T_ij|·V_j."""
+        return (abs(self.matrix) @ outputs.T).T
+
+    def synapses(self) -> tuple[Integers, Integers, Floats]:
+        """Each weight that is not zero, row by row: into which neuron, from which, and its value."""
+        entries = sparse.csr_array(self.matrix).tocoo()
+        return entries.row, entries.col, entries.data
+
+    def symmetric_part(self) -> Weights:
+        return type(self)((self.matrix + self.matrix.T) / 2)
+
+    @cached_property
+    def is_symmetric(self) -> bool:
+        mismatch = abs(self.matrix - self.matrix.T).sum(axis=1)
+        return bool(np.all(mismatch <= _ROUNDING * self.absolute_sums))
+
+    @cached_property
+    def symmetrizer(self) -> Floats | None:
+        """Positive p for which p_i·T_ij is symmetric, or None where there is none."""
+        if self.is_symmetric:
+            return frozen(np.ones(self.size))
+        links = sparse.csr_array(self.matrix)
+        if (links.sign() != links.T.sign()).nnz:
+            return None
+        logs = _tree_potentials(links)
+        if np.ptp(logs) > 300:  # p would overflow; only a cycle that no p can balance drifts so far
+            return None
+        factors = frozen(np.exp(logs - logs.mean()))
+        return factors if self.scaled(factors).is_symmetric else None
+
+    def __init__(self, matrix: Any) -> None:
+        if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.shape[0] == 0:
+            got = " × ".join(map(str, matrix.shape)) or "one number"
+            raise InputError(f"got {got}; expected a square matrix, with a row and a column for each neuron")
+        if matrix.dtype.kind not in "biuf":
+            raise InputError(f"got values of type {matrix.dtype}; expected real numbers")
+
+
+def _tree_potentials(links: sparse.csr_array) -> Floats:
+    """log p, fixed along a spanning tree by p_i/p_j = T_ji/T_ij."""
+    size = links.shape[0]
+    # One extra vertex, tied to each connected part, lets a single search reach them all.
+    _, labels = connected_components(links, directed=False)
+    roots = np.unique(labels, return_index=True)[1]
+    rows, columns = links.nonzero()
+    edges = np.append(rows, np.full(len(roots), size)), np.append(columns, roots)
+    graph = sparse.csr_array((np.ones(len(edges[0])), edges), shape=(size + 1, size + 1))
+    order, parents = breadth_first_order(graph, size)
+    children = order[(order != size) & (parents[order] != size)]
+    steps = np.log(links[parents[children], children] / links[children, parents[children]])
+    logs = np.zeros(size)
+    for child, step in zip(children, steps, strict=True):
+        logs[child] = logs[parents[child]] + step
+    return logs
+
+
+def _refuse_non_finite(row: int, column: int, value: float) -> None:
+    raise InputError(f"row {row + 1}: column {column + 1}: got {value}; expected a finite number in siemens")
+
+
+class DenseWeights(Weights):
+    def __init__(self, matrix: Any) -> None:
+        super().__init__(matrix)
+        limits.require_within(len(matrix), limits.DENSE_NEURONS, "neurons in a dense matrix")
+        self.matrix = frozen(matrix)
+        if not np.isfinite(self.matrix).all():
+            row, column = np.argwhere(~np.isfinite(self.matrix))[0]
+            _refuse_non_finite(row, column, self.matrix[row, column])
+
+    def product(self, outputs: Floats) -> Floats:
+        return outputs.dot(self.matrix.T)
+
+    def dense(self) -> Floats:
+        return self.matrix
+
+    def scaled(self, rows: Floats, columns: Floats | None = None) -> Weights:
+        return DenseWeights(rows[:, None] * self.matrix * (1.0 if columns is None else columns))
+
+
+class SparseWeights(Weights):
+    def __init__(self, matrix: Any) -> None:
+        super().__init__(matrix)
+        limits.require_within(matrix.shape[0], limits.NEURONS, "neurons")
+        self.matrix = sparse.csr_array(matrix, dtype=np.float64, copy=True)
+        self.matrix.sum_duplicates()
+        self.matrix.eliminate_zeros()
+        if not np.isfinite(self.matrix.data).all():
+            rows, columns, values = self.synapses()
+            first = np.argmin(np.isfinite(values))
+            _refuse_non_finite(rows[first], columns[first], values[first])
+
+    def product(self, outputs: Floats) -> Floats:
+        return (self.matrix @ outputs.T).T
+
+    def dense(self) -> Floats:
+        limits.require_within(self.size, limits.DENSE_NEURONS, "neurons in a dense matrix")
+        return self.matrix.toarray()
+
+    def scaled(self, rows: Floats, columns: Floats | None = None) -> Weights:
+        matrix = sparse.diags_array(rows) @ self.matrix
+        return SparseWeights(matrix if columns is None else matrix @ sparse.diags_array(columns))
+
+
+def as_weights(values: object) -> Weights:
+    """Weights from nested lists (of numbers, or of text such as `100uS`), a NumPy array or a SciPy sparse one."""
+    if isinstance(values, Weights):
+        return values
+    with located("weights"):
+        if sparse.issparse(values):
+            return SparseWeights(values)
+        if hasattr(values, "__array__"):
+            return DenseWeights(np.asarray(values))
+        if isinstance(values, str) or not isinstance(values, Sequence) or len(values) == 0:
+            raise InputError(f"got {quoted(values)}; expected a square matrix, such as [[0, 1], [1, 0]]")
+        return DenseWeights(np.array(_parsed_rows(values)))
+
+
+def _parsed_rows(rows: Sequence[object]) -> list[Floats]:
+    parsed: list[Floats] = []
+    for number, values in enumerate(rows, 1):
+        with located(f"row {number}"):
+            row = parse_all(values, SIEMENS, "column")
+            if row.ndim == 0:
+                raise InputError("got one value; expected a list, as in [[0, 1], [1, 0]]")
+            if len(row) != len(rows):
+                raise InputError(f"got a list of {len(row)}; a square matrix of {len(rows)} rows needs {len(rows)}")
+        parsed.append(row)
+    return parsed
