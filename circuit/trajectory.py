@@ -85,7 +85,7 @@ class Trajectory:
 
     def blocks(self) -> Iterator[slice]:
         """The samples in runs small enough that working on one takes little memory."""
-        rows = max(1, 500_000 // self.network.size)
+        rows = max(4, 500_000 // self.network.size // 2 * 2)
         return (slice(first, first + rows) for first in range(0, len(self.times), rows))
 
     def __repr__(self) -> str:

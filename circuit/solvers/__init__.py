@@ -1,1 +1,34 @@
-"""Integrating the circuit's equations."""
+"""Integrating the circuit's equations: one verb, with the engine as a small object."""
+
+from typing import Protocol
+
+from circuit.arrays import Floats, Progress, no_progress
+from circuit.design import Design, as_design
+from circuit.network import Network
+from circuit.solvers.ivp import SolveIvp
+from circuit.trajectory import Trajectory
+from circuit.units import Value, Values
+
+
+class Solver(Protocol):
+    def run(self, network: Network, start: Floats, duration: float | None, progress: Progress) -> Trajectory:
+        """Go from `start` to exactly `duration` or, without one, until the outcome is clear."""
+        ...
+
+
+def simulate(
+    subject: Network | Design,
+    start: Values | None = None,
+    duration: Value | None = None,
+    *,
+    solver: Solver | None = None,
+    seed: int = 0,
+    progress: Progress = no_progress,
+) -> Trajectory:
+    """Run a network or a design from `start` (u, in volts), for `duration` or else until it has settled.
+
+    Without a start, here or in the design, u begins at a small offset drawn from `seed`.
+    Always look at the result's `status`: a run can also end on a saddle, oscillate, creep or break down.
+    """
+    design = as_design(subject, start, duration)
+    return (solver or SolveIvp()).run(design.network, design.first_state(seed), design.duration, progress)

@@ -1,0 +1,122 @@
+"""Does the energy fall along a trajectory, and by as much as the circuit dissipates?"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+import numpy as np
+
+from circuit.arrays import Floats
+from circuit.network import Network
+from circuit.trajectory import Trajectory
+from circuit.units import SECOND, WATT, show
+
+
+class EnergyVerdict(StrEnum):
+    DECREASING = "decreasing"
+    RISING = "rising"
+    NO_GUARANTEE = "no-guarantee"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+@dataclass(frozen=True, eq=False)
+class EnergyCheck:
+    """Energies are in watts."""
+
+    verdict: EnergyVerdict
+    times: Floats = field(repr=False)
+    energies: Floats = field(repr=False)
+    largest_rise: float
+    """The most that E ever stood above an earlier value."""
+    rise_time: float | None
+    """When it did."""
+    rise_limit: float
+    """The rise that the samples' own errors could explain there."""
+    dissipated: float
+    """−∫ dE/dt dt, with dE/dt = −Σ C_i (du_i/dt)(dV_i/dt) taken from the samples. Theory makes it equal `fall`."""
+    weighted: bool
+    """Whether the weights are asymmetric, and E is the weighted energy that still falls."""
+
+    @property
+    def start(self) -> float:
+        return float(self.energies[0])
+
+    @property
+    def end(self) -> float:
+        return float(self.energies[-1])
+
+    @property
+    def fall(self) -> float:
+        return self.start - self.end
+
+    def __str__(self) -> str:
+        course = f"from {show(self.start, WATT)} to {show(self.end, WATT)}"
+        rise = "never rose"
+        if self.rise_time is not None:
+            rise = f"rose by at most {show(self.largest_rise, WATT, 2)}, at {show(self.rise_time, SECOND)}"
+        if self.verdict is EnergyVerdict.NO_GUARANTEE:
+            return (
+                f"{self.verdict}: the weights are asymmetric, so no energy has to fall. "
+                f"That of their symmetric part went {course}, and {rise}."
+            )
+        if self.rise_time is not None:
+            rise += f", where the samples' errors explain {show(self.rise_limit, WATT, 2)}"
+        return (
+            f"{self.verdict}: {'the weighted energy' if self.weighted else 'E'} went {course}, and {rise}. "
+            f"It fell by {show(self.fall, WATT)}; the integral of dE/dt gives {show(self.dissipated, WATT)}."
+        )
+
+
+def check_energy(run: Trajectory) -> EnergyCheck:
+    """Follow E(t), and call it rising where it climbs by more than the run's accuracy can explain."""
+    network = run.network.balanced or run.network
+    energies, errors = np.hstack([_energy_and_error(network, run, rows) for rows in run.blocks()])
+    rises = energies - np.minimum.accumulate(energies)
+    certain_rises = energies - errors - np.minimum.accumulate(energies + errors)
+    if run.network.balanced is None:
+        verdict = EnergyVerdict.NO_GUARANTEE
+    else:
+        # Written so that a NaN can never pass.
+        verdict = EnergyVerdict.DECREASING if certain_rises.max() <= 0 else EnergyVerdict.RISING
+    top = int(np.argmax(rises))
+    bottom = np.argmin(energies[: top + 1])
+    return EnergyCheck(
+        verdict=verdict,
+        times=run.times,
+        energies=energies,
+        largest_rise=float(rises[top]),
+        rise_time=float(run.times[top]) if rises[top] > 0 else None,
+        rise_limit=float(errors[top] + errors[bottom]),
+        dissipated=_dissipated(network, run),
+        weighted=network is not run.network,
+    )
+
+
+def _energy_and_error(network: Network, run: Trajectory, rows: slice) -> Floats:
+    inputs = run.inputs[rows]
+    terms = network.energy_terms(inputs)
+    input_errors = run.accuracy.at(inputs)
+    output_errors = (network.amplifier(inputs + input_errors) - network.amplifier(inputs - input_errors)) / 2
+    # ∂E/∂V_i is minus the current, which is itself as uncertain as the state.
+    current_errors = input_errors / network.resistance + network.weights.absolute_product(output_errors)
+    from_state = np.sum((np.abs(network.currents(inputs)) + current_errors) * output_errors, axis=1)
+    # The terms can cancel inside, so rounding is measured against the most that they could add up to.
+    ceiling = np.sum(network.amplifier.peak * network.reach / network.resistance)
+    from_rounding = 16 * np.finfo(float).eps * (ceiling + np.abs(terms).sum(axis=(0, 2)))
+    return np.array([terms.sum(axis=(0, 2)), from_state + from_rounding])
+
+
+def _dissipated(network: Network, run: Trajectory) -> float:
+    """Differences, unlike the slope g′ at each sample, stay right where a steep amplifier switches between samples."""
+
+    def total(stride: int, rows: slice) -> float:
+        picked = np.arange(len(run.times))[rows.start : rows.stop + 1]
+        picked = np.unique(np.append(picked[::stride], picked[-1]))
+        steps = np.diff(run.inputs[picked], axis=0) * np.diff(run.outputs[picked], axis=0)
+        return float(np.sum(steps @ network.capacitance / np.diff(run.times[picked])))
+
+    # The sum's error goes as the square of the spacing, so two spacings cancel most of it (Richardson).
+    return sum(total(1, rows) * 4 / 3 - total(2, rows) / 3 for rows in run.blocks())

@@ -1,0 +1,130 @@
+"""Design files: TOML with units. docs/design-file.md is the reference."""
+
+import tomllib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from circuit import limits
+from circuit.amplifiers import SIGMOIDS, Amplifier, Table
+from circuit.design import Design
+from circuit.errors import InputError, located, quoted, suggestion
+from circuit.files.disk import PathLike, read_text
+from circuit.files.examples import design_path
+from circuit.network import Network
+
+_RESISTANCES = ("leak_resistance", "total_resistance")
+_SECTIONS = {
+    "": ("title", "weights", "bias", "capacitance", *_RESISTANCES, "patterns", "amplifier", "run"),
+    "amplifier": ("kind", "gain", "swing", "inputs", "outputs"),
+    "run": ("start", "duration"),
+}
+
+
+def load(source: PathLike) -> Design:
+    """Read a design file, or a packaged example by its name."""
+    path = design_path(source)
+    document = _document(path)
+    with located(source):
+        return _design(document, path)
+
+
+def files_of(source: PathLike) -> list[Path]:
+    """The design file and any file that it names: those that a command must not write over."""
+    path = design_path(source)
+    weights = _section(_document(path), "").get("weights")
+    return [path, _named_file(weights, path)] if isinstance(weights, str) else [path]
+
+
+def _document(path: Path) -> dict[str, Any]:
+    text = read_text(path, limits.DESIGN_BYTES)
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise InputError(f"{path}: its brackets are nested too deeply; a design needs two levels at most") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}{_toml_hint(text, str(error))}") from None
+
+
+def _toml_hint(text: str, message: str) -> str:
+    _, found, place = message.rpartition("(at line ")
+    if not found:
+        return ""
+    line = text.split("\n")[int(place.partition(",")[0]) - 1].strip()
+    advice = "a design is TOML: text and values with units go in plain quotes, and numbers are written 0.5"
+    return f" in {quoted(line, 60)}; {advice}"
+
+
+def _design(document: dict[str, Any], path: Path) -> Design:
+    top = _section(document, "")
+    _require(top, "weights", "a square matrix in siemens, or the name of a file that holds one")
+    _require(top, "capacitance", 'a value such as "10nF", or 1 for the textbook\'s units')
+    _require(top, "amplifier", "an [amplifier] section with its kind and gain")
+    if not any(key in top for key in _RESISTANCES):
+        raise InputError("leak_resistance (ρ) and total_resistance (R) are both missing; expected one of them")
+    with located("amplifier"):
+        amplifier = _amplifier(_section(top["amplifier"], "amplifier"))
+    with located("run"):
+        run = _section(top.get("run", {}), "run")
+    parts = {key: top[key] for key in ("bias", "capacitance", *_RESISTANCES) if key in top}
+    network = Network(_weights(top["weights"], path), amplifier, **parts)
+    return Design(network, top.get("title", path.stem), patterns=top.get("patterns", ()), **run)
+
+
+def _section(table: object, name: str) -> dict[str, Any]:
+    """The section with its keys in lower case, all of them known."""
+    if not isinstance(table, dict):
+        raise InputError(f"got {quoted(table)}; expected a section that starts with the line [{name}]")
+    section = {}
+    for written, value in table.items():
+        key = written.lower().replace("-", "_")
+        if key not in _SECTIONS[name]:
+            raise InputError(f"unknown key {quoted(written)}; {_advice_on(key, _SECTIONS[name])}")
+        if key in section:
+            raise InputError(f"got the key {key} twice; expected it once")
+        section[key] = value
+    return section
+
+
+def _advice_on(key: str, known: Collection[str]) -> str:
+    for section, keys in _SECTIONS.items():
+        if key in keys:
+            return f"it belongs under [{section}]" if section else "it belongs at the top, above every [section]"
+    if key == "resistance":
+        return "expected leak_resistance (ρ) or total_resistance (R)"
+    return suggestion(key, known)
+
+
+def _require(section: dict[str, Any], key: str, wanted: str) -> None:
+    if key not in section:
+        raise InputError(f"{key} is missing; expected {wanted}")
+
+
+def _amplifier(section: dict[str, Any]) -> Amplifier:
+    kinds = [*SIGMOIDS, Table.kind]
+    _require(section, "kind", f"one of {', '.join(kinds)}")
+    kind = str(section.pop("kind")).strip().lower()
+    if kind not in kinds:
+        raise InputError(f"kind: got {quoted(kind)}; {suggestion(kind, kinds)}")
+    keys = ("inputs", "outputs") if kind == Table.kind else ("gain", "swing")
+    for key in section.keys() - keys:
+        raise InputError(f"{key} does not apply to the kind {kind}, which takes {' and '.join(keys)}")
+    if kind in SIGMOIDS:
+        _require(section, "gain", "the steepest slope, in V/V")
+        return SIGMOIDS[kind](**section)
+    for key in keys:
+        _require(section, key, "a list of measured voltages")
+    return Table(**section)
+
+
+def _named_file(name: str, design: Path) -> Path:
+    return design.parent / name.strip().replace("\\", "/")
+
+
+def _weights(weights: object, path: Path) -> object:
+    if not isinstance(weights, str):
+        return weights
+    from circuit.files.matrices import read_weights  # most designs need none of its libraries
+
+    with located("weights"):
+        return read_weights(_named_file(weights, path))

@@ -1,0 +1,172 @@
+"""The reference engine: SciPy's `solve_ivp`, with a method and tolerances that follow from the network."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from circuit.arrays import Floats, Progress, no_progress
+from circuit.errors import InputError, quoted, suggestion
+from circuit.network import Network
+from circuit.solvers.legs import METHODS, Leg, fastest_rate, run_leg
+from circuit.solvers.outcome import SETTLED_WITHIN, judge, oscillating, resting
+from circuit.solvers.samples import Samples
+from circuit.stability import Kind, equilibrium_near
+from circuit.trajectory import Accuracy, Outcome, Status, Trajectory
+from circuit.units import SECOND, show
+
+_LSODA_SIZE = 300
+"""LSODA notices stiffness by itself, but only knows dense Jacobians, which are cheap up to about this size."""
+
+# Spans of time, in units of the slowest time constant.
+_FIRST_LEG = 20
+_LONG_ENOUGH_TO_CALL_CHAOS = 1e3
+_HORIZON = 1e6
+
+_STEPS_TO_SETTLE = 200_000
+_STEPS_TO_FINISH = 5_000_000
+
+
+@dataclass(frozen=True)
+class SolveIvp:
+    """By default small networks use LSODA at an `rtol` of 1e-10, and large ones RK45 at 1e-8.
+
+    Either hands over to an implicit method when the run proves stiff. Naming a `method` turns that off.
+    """
+
+    rtol: float | None = None
+    method: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.method is not None and self.method not in METHODS:
+            raise InputError(f"method: got {quoted(self.method)}; {suggestion(self.method, METHODS)}")
+        if self.rtol is not None and not 1e-13 <= self.rtol <= 1e-3:
+            raise InputError(f"rtol: got {self.rtol}; expected a value from 1e-13 to 1e-3")
+
+    def tolerances(self, network: Network) -> Accuracy:
+        """What each step is held to: `rtol`, and an `atol` that is a share of each neuron's own scale."""
+        rtol = self.rtol or (1e-10 if network.size <= _LSODA_SIZE else 1e-8)
+        return Accuracy(rtol, rtol / 100 * network.input_scale)
+
+    def run(self, network: Network, start: Floats, duration: float | None, progress: Progress) -> Trajectory:
+        tolerances = self.tolerances(network)
+        # Errors add up over the steps, and all but LSODA hold only their mean over the neurons to the tolerance.
+        margin = 10 * np.sqrt(network.size)
+        accuracy = Accuracy(margin * tolerances.relative, margin * tolerances.relative * network.input_scale)
+        if duration is None:
+            return self._run_until_clear(network, start, accuracy, progress)
+        samples = Samples(start)
+        for leg in self._legs(network, samples, duration):
+            progress("Simulating", samples.time / duration)
+            if leg.failure:
+                return _failed(network, samples, accuracy, leg.failure)
+            if samples.steps > _STEPS_TO_FINISH:
+                return _failed(network, samples, accuracy, f"It used up {_STEPS_TO_FINISH:,} steps; ask for less time.")
+        times, inputs = samples.arrays()
+        return Trajectory(network, times, inputs, judge(network, times, inputs, accuracy), accuracy)
+
+    def sample(self, network: Network, start: Floats, times: Floats, progress: Progress = no_progress) -> Floats:
+        """u at the given rising times, to full accuracy. It is NaN from where the solver broke down."""
+        inputs = np.full((len(times), network.size), np.nan)
+        inputs[times <= 0] = start
+        for leg in self._legs(network, Samples(start), times[-1], dense_output=True):
+            progress("Simulating", leg.times[-1] / times[-1])
+            inside = slice(*np.searchsorted(times, leg.times[[0, -1]], side="right"))
+            if inside.stop > inside.start:
+                inputs[inside] = leg.path(times[inside]).T
+        return inputs
+
+    def _run_until_clear(self, network: Network, start: Floats, accuracy: Accuracy, progress: Progress) -> Trajectory:
+        slowest = network.time_constants.max()
+        at_rest = min(10 * accuracy.relative, SETTLED_WITHIN)
+        samples = Samples(start)
+
+        def rest() -> Outcome | None:
+            near = equilibrium_near(network, samples.state, at_rest)
+            return near and resting(near, samples.state)
+
+        if outcome := rest():
+            samples.extend(np.array([slowest]), start[None])
+            return _come_to_rest(network, samples, outcome, accuracy, at_rest)
+        next_look = 0
+        for leg in self._legs(network, samples, _HORIZON * slowest, first_stop=_FIRST_LEG * slowest):
+            progress(f"Settling, at {show(samples.time, SECOND, 3)}", None)
+            if leg.failure:
+                return _failed(network, samples, accuracy, leg.failure)
+            if outcome := rest():
+                return _come_to_rest(network, samples, outcome, accuracy, at_rest)
+            if network.balanced is None and samples.steps >= next_look:
+                next_look = int(1.3 * samples.steps)  # each look reads the whole run
+                times, inputs = samples.arrays()
+                long_enough = samples.time >= _LONG_ENOUGH_TO_CALL_CHAOS * slowest
+                if outcome := oscillating(network, times, inputs, accuracy, irregular=long_enough):
+                    return Trajectory(network, times, inputs, outcome, accuracy)
+            if samples.steps > _STEPS_TO_SETTLE:
+                break
+        times, inputs = samples.arrays()
+        return Trajectory(network, times, inputs, judge(network, times, inputs, accuracy), accuracy)
+
+    def _legs(
+        self, network: Network, samples: Samples, end: float, *, first_stop: float = np.inf, dense_output: bool = False
+    ) -> Iterator[Leg]:
+        """Carry `samples` on to `end`, pausing after each leg. A leg that failed is the last."""
+        method = self.method or ("LSODA" if network.size <= _LSODA_SIZE else "RK45")
+        tolerances = self.tolerances(network)
+        most_steps = int(np.clip(4_000_000 // network.size, 10, 4000))
+        step = 1e-5 * network.time_constants.min()
+        while samples.time < end:
+            stop = min(end, max(first_stop, 2 * samples.time))
+            leg = run_leg(
+                network,
+                samples.state,
+                (samples.time, stop),
+                method,
+                tolerances,
+                most_steps=most_steps,
+                first_step=step,
+                max_step=_longest_safe_step(network, samples.state),
+                dense_output=dense_output,
+            )
+            if leg.failure and self.method is None and method != "Radau":
+                method = "Radau"
+                continue
+            samples.extend(leg.times[1:], leg.inputs[1:])
+            yield leg
+            if leg.failure:
+                return
+            # A multistep method starts again at first order, with far shorter steps.
+            step = leg.typical_step * (1e-4 if method in ("LSODA", "BDF") else 1)
+            if self.method is None and method in ("LSODA", "RK45") and samples.time < stop and _is_stiff(network, leg):
+                method = "BDF"
+
+
+def _longest_safe_step(network: Network, state: Floats) -> float:
+    """Beside a saddle the error is too small to limit the step, and a long implicit step would damp the way out."""
+    near = equilibrium_near(network, state, 1e-6)
+    if near is None or near.kind not in (Kind.SADDLE, Kind.UNSTABLE) or resting(near, state):
+        return np.inf
+    return float(0.5 / np.abs(near.eigenvalues[near.eigenvalues.real > 0]).max())
+
+
+def _is_stiff(network: Network, leg: Leg) -> bool:
+    """Whether the steps are very short, and stability rather than accuracy keeps them so."""
+    step = leg.typical_step
+    return bool(step < network.time_constants.max() / 200 and step * fastest_rate(network, leg.inputs[-1]) > 0.4)
+
+
+def _come_to_rest(network: Network, samples: Samples, outcome: Outcome, accuracy: Accuracy, within: float) -> Trajectory:
+    """The run up to where it came to rest. Its last sample, within the solver's error anyway, becomes exact."""
+    times, inputs = samples.arrays()
+    if (equilibrium := outcome.equilibrium) is not None:
+        last = bisect_left(range(len(times)), True, 1, len(times) - 1, key=lambda k: equilibrium.distance(inputs[k]) <= within)
+        times, inputs = times[: last + 1], inputs[: last + 1]
+        inputs[-1] = equilibrium.inputs
+    return Trajectory(network, times, inputs, outcome, accuracy)
+
+
+def _failed(network: Network, samples: Samples, accuracy: Accuracy, cause: str) -> Trajectory:
+    reason = f"The solver broke down at {show(samples.time, SECOND)}. {cause}"
+    return Trajectory(network, *samples.arrays(), Outcome(Status.FAILED, reason), accuracy)

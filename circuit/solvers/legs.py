@@ -1,0 +1,108 @@
+"""One leg of a run: a single call of `solve_ivp`, cut short after a number of steps."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import integrate, sparse
+
+from circuit.arrays import Floats
+from circuit.network import Network
+from circuit.trajectory import Accuracy
+
+EXPLICIT = ("RK45", "DOP853")
+METHODS = (*EXPLICIT, "LSODA", "BDF", "Radau")
+
+
+@dataclass(frozen=True)
+class Leg:
+    times: Floats
+    inputs: Floats
+    """Both begin with the state that the leg started from."""
+    failure: str | None
+    path: Any
+    """u as a function of time, where that was asked for."""
+
+    @property
+    def steps(self) -> int:
+        return len(self.times) - 1
+
+    @property
+    def typical_step(self) -> float:
+        return float(np.median(np.diff(self.times[-20:])))
+
+
+def run_leg(
+    network: Network,
+    state: Floats,
+    span: tuple[float, float],
+    method: str,
+    accuracy: Accuracy,
+    *,
+    most_steps: int,
+    first_step: float,
+    max_step: float,
+    dense_output: bool,
+) -> Leg:
+    def jacobian(_: float, inputs: Floats) -> Any:
+        matrix = network.jacobian(inputs)
+        return matrix.toarray() if method == "LSODA" and sparse.issparse(matrix) else matrix
+
+    # A breakdown is reported through the leg, so SciPy's and NumPy's own warnings would only repeat it.
+    with warnings.catch_warnings(action="ignore"):
+        result = integrate.solve_ivp(
+            lambda _, inputs: network.field(inputs),
+            span,
+            state,
+            method=_limited(method),
+            rtol=accuracy.relative,
+            atol=accuracy.absolute,
+            first_step=min(first_step, max_step, span[1] - span[0]),
+            max_step=max_step,
+            dense_output=dense_output,
+            most_steps=most_steps,
+            **({} if method in EXPLICIT else {"jac": jacobian}),
+        )
+    times, inputs = result.t, result.y.T
+    # Steps can shrink below the spacing of floats, or end in NaN, without the solver saying so.
+    sound = np.append(True, np.diff(times) > 0) & np.isfinite(inputs).all(axis=1)
+    failure = None if result.success else result.message
+    if not sound.all():
+        times, inputs = times[sound], inputs[sound]
+        if len(times) < 2 or not np.isfinite(result.y[:, -1]).all():
+            failure = "Its numbers left the range of floating point."
+    return Leg(times, inputs, failure, result.sol)
+
+
+@cache
+def _limited(method: str) -> type:
+    """SciPy's method, made to finish after `most_steps`. That bounds a leg's time and memory."""
+
+    class Limited(getattr(integrate, method)):  # type: ignore[misc]
+        status: str
+
+        def __init__(self, *arguments: Any, most_steps: int, **options: Any) -> None:
+            super().__init__(*arguments, **options)
+            self.steps_left = most_steps
+
+        def step(self) -> Any:
+            message = super().step()
+            self.steps_left -= 1
+            if self.steps_left == 0 and self.status == "running":
+                self.status = "finished"
+            return message
+
+    return Limited
+
+
+def fastest_rate(network: Network, state: Floats) -> float:
+    """The size of the Jacobian's largest eigenvalue, roughly, by a few power iterations."""
+    jacobian = network.jacobian(state)
+    vector = np.random.default_rng(0).standard_normal(network.size)
+    growths = []
+    for _ in range(12):
+        vector = jacobian @ (vector / (np.linalg.norm(vector) or 1.0))
+        growths.append(np.linalg.norm(vector))
+    return float(np.sqrt(growths[-1] * growths[-2]))

@@ -1,0 +1,54 @@
+"""How a run ended. Every engine's samples are judged here, by the same rules."""
+
+from circuit.arrays import Floats
+from circuit.network import Network
+from circuit.solvers.oscillation import keeps_swinging, period_of
+from circuit.stability import Equilibrium, Kind, equilibrium_near
+from circuit.trajectory import Accuracy, Outcome, Status
+from circuit.units import SECOND, show
+
+SETTLED_WITHIN = 1e-4
+"""The `Equilibrium.distance` from a stable state at which a run has settled: an engineer's 0.01%."""
+
+_ROUNDING = 1e-13
+"""An offset from a saddle that is no larger than this is rounding, and says nothing about which way the run falls."""
+_CLEAR_OF_NOISE = 100
+
+
+def judge(network: Network, times: Floats, inputs: Floats, accuracy: Accuracy) -> Outcome:
+    """The outcome of a run that has ended."""
+    near = equilibrium_near(network, inputs[-1], SETTLED_WITHIN)
+    if near is not None:
+        return resting(near, inputs[-1]) or Outcome(
+            Status.UNSETTLED, "It is close beside a saddle, and will leave it. Run it for longer."
+        )
+    return oscillating(network, times, inputs, accuracy, irregular=True) or Outcome(
+        Status.UNSETTLED, f"It is still moving after {show(times[-1], SECOND)}."
+    )
+
+
+def resting(near: Equilibrium, state: Floats) -> Outcome | None:
+    """The outcome of a run that is beside an equilibrium, or None if it is on its way out."""
+    if near.kind is Kind.STABLE:
+        return Outcome(Status.SETTLED, "It rests in a stable state.", near)
+    if near.kind is Kind.MARGINAL:
+        reason = "It rests where the stability test cannot decide: at a bifurcation, or on a line of equilibria."
+        return Outcome(Status.UNSETTLED, reason, near)
+    if near.departure(state) > _ROUNDING:
+        return None
+    reason = "It rests on an unstable equilibrium, which any noise would make it leave. Move the start a little."
+    return Outcome(Status.SADDLE, reason, near)
+
+
+def oscillating(
+    network: Network, times: Floats, inputs: Floats, accuracy: Accuracy, *, irregular: bool
+) -> Outcome | None:
+    """The outcome of a run that has closed a cycle or, with `irregular`, one that swings on without repeating."""
+    if network.balanced is not None:  # its energy falls, so it has no cycle
+        return None
+    noise = _CLEAR_OF_NOISE * accuracy.at(inputs[-1])
+    if period := period_of(times, inputs, noise, network.time_constants):
+        return Outcome(Status.OSCILLATING, f"It repeats every {show(period, SECOND)}.", period=period)
+    if irregular and keeps_swinging(times, inputs, noise):
+        return Outcome(Status.OSCILLATING, "It keeps swinging, and has not repeated itself.")
+    return None
