@@ -32,9 +32,9 @@ def read_bytes(path: PathLike, limit: int = limits.FILE_BYTES) -> bytes:
 
 def read_text(path: PathLike, limit: int = limits.FILE_BYTES) -> str:
     """The text of a file in UTF-8, UTF-16 or cp1252, with every line end as a newline."""
-    match = from_bytes(
-        read_bytes(path, limit), cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=1.0
-    ).best()
+    matches = from_bytes(read_bytes(path, limit), cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=1)
+    # Left to its ranking for prose, the library can read a UTF-8 "1MΩ" as the cp1252 "1MÎ©".
+    match = min(matches, key=lambda found: found.encoding != "utf_8" or "\0" in str(found), default=None)
     if match is None:
         raise InputError(f"{path}: is not text; expected UTF-8, UTF-16 or Windows-1252")
     return str(match).replace("\r\n", "\n").replace("\r", "\n")
