@@ -1,0 +1,31 @@
+"""Writing a picture to a file."""
+
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from circuit.errors import InputError, quoted
+from circuit.files.disk import PathLike, writing
+
+_METADATA: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+"""The formats, each with the date left out so that drawing a picture again does not change its header."""
+
+
+def require_format(path: PathLike) -> str:
+    """The format that a file's suffix asks for: `png`, `svg` or `pdf`."""
+    suffix = Path(path).suffix
+    if (name := suffix[1:].lower()) not in _METADATA:
+        got = f"the suffix {quoted(suffix)}" if suffix else "no suffix"
+        raise InputError(f"{path}: got {got}; expected .png, .svg or .pdf")
+    return name
+
+
+def save(picture: Figure | Axes, path: PathLike) -> None:
+    """Write a figure, or the whole figure that some axes are in, whole or not at all."""
+    name = require_format(path)
+    figure = picture.get_figure(root=True) if isinstance(picture, Axes) else picture
+    if not isinstance(figure, Figure):
+        raise InputError(f"got {quoted(picture)}; expected a figure or axes, such as circuit.plot.portrait returns")
+    with writing(path) as scratch:
+        figure.savefig(scratch, format=name, dpi=160, bbox_inches="tight", pad_inches=0.15, metadata=_METADATA[name])

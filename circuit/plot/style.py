@@ -1,0 +1,54 @@
+"""What all the pictures share: new figures, axes with SI prefixes, and titles."""
+
+import math
+import textwrap
+
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+
+from circuit.errors import InputError, quoted
+from circuit.units import Unit, prefix_for
+
+INK = "#1a1a1a"
+GREY = "#5f6b76"
+BLUE = "#0072b2"
+VERMILION = "#c8500a"
+YELLOW = "#f0e442"
+"""After Okabe and Ito's palette, which every kind of colour vision tells apart."""
+
+
+def new_figure(width: float, height: float) -> Figure:
+    """A figure that pyplot knows of, so that a notebook or `plt.show()` shows it."""
+    from matplotlib import pyplot  # a caller who brings axes, as a GUI or a server does, is spared its global state
+
+    return pyplot.figure(figsize=(width, height), layout="constrained")
+
+
+def axes_for(ax: Axes | None, width: float, height: float) -> Axes:
+    if ax is None:
+        return new_figure(width, height).add_subplot()
+    if not isinstance(ax, Axes):
+        raise InputError(f"ax: got {quoted(ax)}; expected one Matplotlib Axes")
+    return ax
+
+
+def label_axis(axis: Axis, name: str, unit: Unit, magnitude: float, resolution: float = 0.0) -> None:
+    """Name an axis, and print its ticks with the SI prefix that suits `magnitude`, rounded to within `resolution`."""
+    scale, prefix = (1.0, "") if 0.1 <= magnitude < 1 else prefix_for(magnitude)  # 0.5 V reads better than 500 mV
+    decimals = -math.floor(math.log10((resolution or 1e-12 * magnitude or 1e-12) / scale))
+
+    def tick(value: float, _: int | None) -> str:
+        return f"{round(value / scale, decimals) + 0.0:.12g}".replace("-", "−")
+
+    axis.set_major_formatter(FuncFormatter(tick))
+    axis.set_label_text(f"{name} ({prefix}{unit.symbol})")
+
+
+def set_title(ax: Axes, title: str) -> None:
+    """A user's title, as plain text: dollars and backslashes are not mathematics."""
+    if title:
+        printable = "".join(letter if letter.isprintable() else " " for letter in title)
+        lines = textwrap.fill(printable, 56, max_lines=3, placeholder=" …")
+        ax.set_title(lines, parse_math=False, usetex=False, fontsize="x-large", pad=10)

@@ -1,0 +1,159 @@
+"""V, u and E against time, for a network of any size."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib import color_sequences
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from circuit.analysis.energy import EnergyCheck
+from circuit.arrays import Floats, Integers
+from circuit.errors import InputError, quoted
+from circuit.plot.style import GREY, INK, VERMILION, axes_for, label_axis, new_figure, set_title
+from circuit.plot.window import Window, window_for
+from circuit.trajectory import Trajectory
+from circuit.units import VOLT, WATT, Unit, show
+
+_COLOURS = color_sequences["petroff10"]
+"""Ten colours that every kind of colour vision tells apart. That many neurons are named, and the rest are grey."""
+_MOST_DRAWN = 100
+_OUTPUTS, _INPUTS = "Outputs $V$", "Inputs $u$"
+
+
+def outputs(run: Trajectory, ax: Axes | None = None) -> Axes:
+    """V(t) of every neuron, or of an even sample where there are more than a hundred."""
+    return _voltages(run, _sampled(run, outputs=True), _OUTPUTS, ax)
+
+
+def inputs(run: Trajectory, ax: Axes | None = None) -> Axes:
+    """u(t) of every neuron, or of an even sample where there are more than a hundred."""
+    return _voltages(run, _sampled(run, outputs=False), _INPUTS, ax)
+
+
+def energy(check: EnergyCheck, ax: Axes | None = None) -> Axes:
+    """E(t) with its verdict, and a mark at the largest rise if the check failed."""
+    _require_check(check)
+    ax = axes_for(ax, 8, 3.6)
+    _draw_energy(ax, check)
+    _set_time([ax], window_for(check.times, check.energies[:, None], keep=_failure_time(check)))
+    return ax
+
+
+def waveforms(run: Trajectory, check: EnergyCheck, ax: Sequence[Axes] | None = None, title: str = "") -> Figure:
+    """V, u and E, stacked on one time axis. `ax` takes three axes, from the top down."""
+    voltages = _sampled(run, outputs=True), _sampled(run, outputs=False)
+    _require_check(check)
+    if not np.array_equal(check.times, run.times):
+        raise InputError("the energy check is of another run; expected check_energy(run)")
+    axes = list(new_figure(8.5, 7.5).subplots(3)) if ax is None else _three_axes(ax)
+    for panel, values, name in zip(axes, voltages, (_OUTPUTS, _INPUTS), strict=False):
+        _draw_neurons(panel, run, values, name)
+    _draw_legend(axes[0], run)
+    _draw_energy(axes[2], check)
+    traces = np.column_stack([*voltages, check.energies])
+    _set_time(axes, window_for(run.times, traces, run.outcome.period, _failure_time(check)))
+    set_title(axes[0], title)
+    figure = axes[0].get_figure(root=True)
+    assert figure is not None
+    figure.align_ylabels(axes)
+    return figure
+
+
+def _three_axes(ax: object) -> list[Axes]:
+    axes = list(np.ravel(np.array(ax, dtype=object)))
+    if len(axes) != 3 or not all(isinstance(panel, Axes) for panel in axes):
+        raise InputError(f"ax: got {quoted(ax)}; expected three Matplotlib Axes, for V, u and E")
+    return axes
+
+
+def _require_check(check: object) -> None:
+    if not isinstance(check, EnergyCheck):
+        raise InputError(f"got {quoted(check)}; expected the EnergyCheck that check_energy returns")
+
+
+def _spread(size: int, most: int) -> Integers:
+    """Indices spread evenly from the first to the last."""
+    return np.linspace(0, size - 1, min(size, most)).round().astype(int)
+
+
+def _sampled(run: Trajectory, *, outputs: bool) -> Floats:
+    """The voltages of the neurons that are drawn."""
+    if not isinstance(run, Trajectory):
+        raise InputError(f"got {quoted(run)}; expected the Trajectory that simulate returns")
+    return (run.outputs if outputs else run.inputs)[:, _spread(run.network.size, _MOST_DRAWN)]
+
+
+def _voltages(run: Trajectory, values: Floats, name: str, ax: Axes | None) -> Axes:
+    ax = axes_for(ax, 8, 3.6)
+    _draw_neurons(ax, run, values, name)
+    _draw_legend(ax, run)
+    _set_time([ax], window_for(run.times, values, run.outcome.period))
+    return ax
+
+
+def _draw_neurons(ax: Axes, run: Trajectory, values: Floats, name: str) -> None:
+    neurons = _spread(run.network.size, _MOST_DRAWN)
+    colours = dict(zip(_spread(len(neurons), len(_COLOURS)), _COLOURS, strict=False))
+    for column, neuron in enumerate(neurons):
+        if column in colours:
+            ax.plot(run.times, values[:, column], color=colours[column], linewidth=1.6, label=str(neuron + 1))
+        else:
+            ax.plot(run.times, values[:, column], color=GREY, linewidth=0.6, alpha=0.3, zorder=1.8)
+    _label_values(ax, name, VOLT, values)
+
+
+def _draw_legend(ax: Axes, run: Trajectory) -> None:
+    size = run.network.size
+    title = "Neuron" if size <= len(_COLOURS) else f"{min(size, _MOST_DRAWN)} of {size:,}\nneurons drawn"
+    legend = ax.legend(
+        title=title,
+        loc="upper left",
+        bbox_to_anchor=(1.01, 1),
+        borderaxespad=0,
+        ncols=1 if size <= 5 else 2,
+        frameon=False,
+        handlelength=1.2,
+        handletextpad=0.5,
+        columnspacing=1,
+    )
+    legend.get_title().set_multialignment("center")
+
+
+def _failure_time(check: EnergyCheck) -> float | None:
+    return check.rise_time if check.verdict == "rising" else None
+
+
+def _draw_energy(ax: Axes, check: EnergyCheck) -> None:
+    ax.plot(check.times, check.energies, color=INK, linewidth=1.6)
+    _label_values(ax, "Weighted energy $E$" if check.weighted else "Energy $E$", WATT, check.energies)
+    if (time := _failure_time(check)) is not None:
+        ax.axvline(time, color=VERMILION, linestyle="--", linewidth=1.2)
+        verdict = f"The energy rises, by up to {show(check.largest_rise, WATT, 3)} (dashed line)"
+    elif check.verdict == "no-guarantee":
+        verdict = "Energy of the weights' symmetric part: no guarantee that it falls"
+    else:
+        verdict = "The energy never rises"
+    ax.set_title(verdict, loc="right", fontsize="small", color=GREY if time is None else VERMILION, pad=4)
+
+
+def _label_values(ax: Axes, name: str, unit: Unit, values: Floats) -> None:
+    label_axis(ax.yaxis, name, unit, np.max(np.abs(values), where=np.isfinite(values), initial=0.0))
+    ax.grid(color=GREY, alpha=0.15)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def _set_time(axes: Sequence[Axes], window: Window) -> None:
+    """One time axis for all the panels, labelled below the last."""
+    *upper, last = axes
+    for ax in upper:
+        if len(ax.get_shared_x_axes().get_siblings(ax)) == 1:  # axes that share with others cannot share again
+            ax.sharex(last)
+    for ax in axes:
+        window.apply(ax)
+    for ax in upper:
+        ax.set_xlabel("")
+        ax.tick_params(labelbottom=False)
+    window.note_rest(last)
