@@ -245,6 +245,11 @@ class Table(Amplifier):
         self._areas = np.cumsum(pieces) - pieces
         self._origin = self._area_up_to(self.input_for(np.zeros_like(self.low)))
 
+    def pieces(self, curve: int) -> tuple[Floats, Floats]:
+        """The `knots` and `cubics` of one curve."""
+        span = slice(self._first.flat[curve], self._last.flat[curve] + 1)
+        return self.knots[span], self.cubics[span]
+
     def _locate(self, inputs: Floats) -> tuple[Integers, Floats]:
         """The cubic that each input falls in, and how far past its knot the input lies."""
         held = np.clip(inputs, self.knots[self._first], self.knots[self._last])

@@ -69,11 +69,12 @@ def default_start(network: Network, seed: int = 0) -> Floats:
 
 
 def checked_start(start: Values, size: int) -> Floats:
-    inputs = quantity("start", start, VOLT)
-    if inputs.ndim == 0:
-        return frozen(np.full(size, inputs))
+    """A voltage for each neuron. A lone 0 is the reset state, u = 0 everywhere."""
+    inputs = np.atleast_1d(quantity("start", start, VOLT))
+    if inputs.tolist() == [0]:
+        return frozen(np.zeros(size))
     if len(inputs) != size:
-        raise InputError(f"start: got a list of {len(inputs)}; expected a voltage for each of the {size} neurons")
+        raise InputError(f"start: got {len(inputs)} value(s); expected a voltage for each of the {size} neurons")
     return inputs
 
 

@@ -93,7 +93,9 @@ class Equilibrium:
         rate = 1 / self.network.time_constants.min()
         try:
             # Several modes, because one alone may converge to a mode that is not the rightmost.
-            values, vectors = eigs(transposed / rate, 6, which="LR", v0=_probe(transposed), ncv=40, tol=1e-8, maxiter=300)
+            values, vectors = eigs(
+                transposed / rate, 6, which="LR", v0=_probe(transposed), ncv=40, tol=1e-8, maxiter=300
+            )
         except ArpackError:
             return np.array([np.nan]), np.zeros((self.network.size, 1))
         first = [np.argmax(values.real)]

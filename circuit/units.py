@@ -35,6 +35,9 @@ HERTZ = Unit("Hz", "hertz", "(?i:hz|hertz)")
 RATIO = Unit("", "V/V", "(?i:v/v)")
 UNITS = (VOLT, AMPERE, OHM, SIEMENS, FARAD, SECOND, WATT, HERTZ, RATIO)
 
+LARGEST = 1e30
+"""No part comes near this or its inverse, and within them no formula overflows."""
+
 _PRINTED = {-18: "a", -15: "f", -12: "p", -9: "n", -6: "µ", -3: "m", 0: "", 3: "k", 6: "M", 9: "G", 12: "T"}
 _EXPONENTS = {prefix: exponent for exponent, prefix in _PRINTED.items()} | {
     **{"P": -12, "N": -9, "u": -6, "U": -6, "\u03bc": -6, "K": 3, "g": 9},
@@ -114,12 +117,17 @@ def quantity(name: str, values: object, unit: Unit, *, positive: bool = False, i
     """A checked parameter: one value, or one for each neuron."""
     with located(name):
         array = parse_all(values, unit, "neuron")
-        bad = (np.isinf(array) & (not infinite)) | ((array <= 0) & positive)
-        if bad.any():
-            first = int(np.argmax(bad))
-            place = f"neuron {first + 1}: " if array.ndim else ""
-            wanted = "a positive" if positive and array.flat[first] <= 0 else "a finite"
-            raise InputError(f"{place}got {show(array.flat[first], unit)}; expected {wanted} value")
+        faults = {
+            "a positive value": (array <= 0) & positive,
+            "a finite value": np.isinf(array) & (not infinite),
+            f"a size of at most {LARGEST:g}": np.isfinite(array) & (np.abs(array) > LARGEST),
+            f"at least {1 / LARGEST:g}": (array < 1 / LARGEST) & positive,
+        }
+        for wanted, bad in faults.items():
+            if bad.any():
+                first = int(np.argmax(bad))
+                place = f"neuron {first + 1}: " if array.ndim else ""
+                raise InputError(f"{place}got {show(array.flat[first], unit)}; expected {wanted}")
     return array
 
 

@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components
 from circuit import limits
 from circuit.arrays import Floats, Integers, frozen
 from circuit.errors import InputError, located, quoted
-from circuit.units import SIEMENS, parse_all
+from circuit.units import LARGEST, SIEMENS, parse_all
 
 _ROUNDING = 1e-12
 """Asymmetry below this share of a row's sum is rounding, and too small to raise the energy measurably."""
@@ -25,6 +25,13 @@ class Weights(ABC):
 
     matrix: Any
     """A NumPy array or a SciPy sparse array."""
+
+    def __init__(self, matrix: Any) -> None:
+        if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.shape[0] == 0:
+            got = " × ".join(map(str, matrix.shape)) or "one number"
+            raise InputError(f"got {got}; expected a square matrix, with a row and a column for each neuron")
+        if matrix.dtype.kind not in "biuf":
+            raise InputError(f"got values of type {matrix.dtype}; expected real numbers")
 
     @property
     def size(self) -> int:
@@ -77,13 +84,6 @@ class Weights(ABC):
         factors = frozen(np.exp(logs - logs.mean()))
         return factors if self.scaled(factors).is_symmetric else None
 
-    def __init__(self, matrix: Any) -> None:
-        if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.shape[0] == 0:
-            got = " × ".join(map(str, matrix.shape)) or "one number"
-            raise InputError(f"got {got}; expected a square matrix, with a row and a column for each neuron")
-        if matrix.dtype.kind not in "biuf":
-            raise InputError(f"got values of type {matrix.dtype}; expected real numbers")
-
 
 def _tree_potentials(links: sparse.csr_array) -> Floats:
     """log p, fixed along a spanning tree by p_i/p_j = T_ji/T_ij."""
@@ -103,18 +103,11 @@ def _tree_potentials(links: sparse.csr_array) -> Floats:
     return logs
 
 
-def _refuse_non_finite(row: int, column: int, value: float) -> None:
-    raise InputError(f"row {row + 1}: column {column + 1}: got {value}; expected a finite number in siemens")
-
-
 class DenseWeights(Weights):
     def __init__(self, matrix: Any) -> None:
         super().__init__(matrix)
         limits.require_within(len(matrix), limits.DENSE_NEURONS, "neurons in a dense matrix")
         self.matrix = frozen(matrix)
-        if not np.isfinite(self.matrix).all():
-            row, column = np.argwhere(~np.isfinite(self.matrix))[0]
-            _refuse_non_finite(row, column, self.matrix[row, column])
 
     def product(self, outputs: Floats) -> Floats:
         return outputs.dot(self.matrix.T)
@@ -133,10 +126,6 @@ class SparseWeights(Weights):
         self.matrix = sparse.csr_array(matrix, dtype=np.float64, copy=True)
         self.matrix.sum_duplicates()
         self.matrix.eliminate_zeros()
-        if not np.isfinite(self.matrix.data).all():
-            rows, columns, values = self.synapses()
-            first = np.argmin(np.isfinite(values))
-            _refuse_non_finite(rows[first], columns[first], values[first])
 
     def product(self, outputs: Floats) -> Floats:
         return (self.matrix @ outputs.T).T
@@ -152,16 +141,26 @@ class SparseWeights(Weights):
 
 def as_weights(values: object) -> Weights:
     """Weights from nested lists (of numbers, or of text such as `100uS`), a NumPy array or a SciPy sparse one."""
+    with located("weights"):
+        weights = _stored(values)
+        if not weights.absolute_sums.max() <= LARGEST:
+            rows, columns, entries = weights.synapses()
+            worst = np.argmax(np.abs(entries))
+            place = f"row {rows[worst] + 1}: column {columns[worst] + 1}"
+            raise InputError(f"{place}: got {entries[worst]}; expected a finite number in siemens, below {LARGEST:g}")
+    return weights
+
+
+def _stored(values: object) -> Weights:
     if isinstance(values, Weights):
         return values
-    with located("weights"):
-        if sparse.issparse(values):
-            return SparseWeights(values)
-        if hasattr(values, "__array__"):
-            return DenseWeights(np.asarray(values))
-        if isinstance(values, str) or not isinstance(values, Sequence) or len(values) == 0:
-            raise InputError(f"got {quoted(values)}; expected a square matrix, such as [[0, 1], [1, 0]]")
-        return DenseWeights(np.array(_parsed_rows(values)))
+    if sparse.issparse(values):
+        return SparseWeights(values)
+    if hasattr(values, "__array__"):
+        return DenseWeights(np.asarray(values))
+    if isinstance(values, str) or not isinstance(values, Sequence) or len(values) == 0:
+        raise InputError(f"got {quoted(values)}; expected a square matrix, such as [[0, 1], [1, 0]]")
+    return DenseWeights(np.array(_parsed_rows(values)))
 
 
 def _parsed_rows(rows: Sequence[object]) -> list[Floats]:

@@ -157,11 +157,15 @@ def _is_stiff(network: Network, leg: Leg) -> bool:
     return bool(step < network.time_constants.max() / 200 and step * fastest_rate(network, leg.inputs[-1]) > 0.4)
 
 
-def _come_to_rest(network: Network, samples: Samples, outcome: Outcome, accuracy: Accuracy, within: float) -> Trajectory:
+def _come_to_rest(
+    network: Network, samples: Samples, outcome: Outcome, accuracy: Accuracy, within: float
+) -> Trajectory:
     """The run up to where it came to rest. Its last sample, within the solver's error anyway, becomes exact."""
     times, inputs = samples.arrays()
     if (equilibrium := outcome.equilibrium) is not None:
-        last = bisect_left(range(len(times)), True, 1, len(times) - 1, key=lambda k: equilibrium.distance(inputs[k]) <= within)
+        last = bisect_left(
+            range(len(times)), True, 1, len(times) - 1, key=lambda k: equilibrium.distance(inputs[k]) <= within
+        )
         times, inputs = times[: last + 1], inputs[: last + 1]
         inputs[-1] = equilibrium.inputs
     return Trajectory(network, times, inputs, outcome, accuracy)

@@ -6,7 +6,7 @@ from scipy.optimize import brentq
 
 from circuit.arrays import Floats
 
-_RETURN = 1e-4
+_RETURN = 1e-5
 """A cycle has closed when the state returns to within this share of its amplitude."""
 _WINDOWS = 6
 
@@ -22,9 +22,9 @@ def period_of(times: Floats, inputs: Floats, noise: Floats, time_constants: Floa
     Movements within `noise`, in volts for each neuron, do not count.
     """
     times, inputs = _late_half(times, inputs)
-    if len(times) < 12 or not ((amplitude := np.ptp(inputs, axis=0)) > noise).any():
+    if len(times) < 12:
         return None
-    offsets = (inputs - inputs[-1]) / np.maximum(amplitude, noise)
+    offsets = (inputs - inputs[-1]) / noise
     # A Poincaré section through the final state, across the direction of travel.
     heading = -offsets[-2]
     heights = offsets @ heading
@@ -35,8 +35,10 @@ def period_of(times: Floats, inputs: Floats, noise: Floats, time_constants: Floa
         path = CubicSpline((times[near] - times[before]) / span, offsets[near])
         share = brentq(lambda s, path=path: path(s) @ heading, 0, 1) if path(1.0) @ heading > 0 else 1.0
         period = times[-1] - times[before] - share * span
+        amplitude = np.ptp(offsets[before:], axis=0).max()
         # A neuron far slower than the cycle drifts little in one turn, however far it has yet to go.
-        if np.all(np.abs(path(share)) <= _RETURN * np.minimum(1, period / time_constants)):
+        allowed = _RETURN * amplitude * np.minimum(1, period / time_constants)
+        if amplitude > 1 and np.all(np.abs(path(share)) <= allowed):
             return float(period)
     return None
 

@@ -1,5 +1,7 @@
 """How a run ended. Every engine's samples are judged here, by the same rules."""
 
+import numpy as np
+
 from circuit.arrays import Floats
 from circuit.network import Network
 from circuit.solvers.oscillation import keeps_swinging, period_of
@@ -10,6 +12,7 @@ from circuit.units import SECOND, show
 SETTLED_WITHIN = 1e-4
 """The `Equilibrium.distance` from a stable state at which a run has settled: an engineer's 0.01%."""
 
+_NEARLY = 0.01
 _ROUNDING = 1e-13
 """An offset from a saddle that is no larger than this is rounding, and says nothing about which way the run falls."""
 _CLEAR_OF_NOISE = 100
@@ -22,9 +25,12 @@ def judge(network: Network, times: Floats, inputs: Floats, accuracy: Accuracy) -
         return resting(near, inputs[-1]) or Outcome(
             Status.UNSETTLED, "It is close beside a saddle, and will leave it. Run it for longer."
         )
-    return oscillating(network, times, inputs, accuracy, irregular=True) or Outcome(
-        Status.UNSETTLED, f"It is still moving after {show(times[-1], SECOND)}."
-    )
+    if outcome := oscillating(network, times, inputs, accuracy, irregular=True):
+        return outcome
+    reason = f"It is still moving after {show(times[-1], SECOND)}"
+    if (near := equilibrium_near(network, inputs[-1], _NEARLY)) and near.kind is Kind.STABLE:
+        reason += f", {100 * near.distance(inputs[-1]):.2g}% from a stable state; settled means {SETTLED_WITHIN:.2%}"
+    return Outcome(Status.UNSETTLED, f"{reason}.")
 
 
 def resting(near: Equilibrium, state: Floats) -> Outcome | None:
@@ -46,7 +52,7 @@ def oscillating(
     """The outcome of a run that has closed a cycle or, with `irregular`, one that swings on without repeating."""
     if network.balanced is not None:  # its energy falls, so it has no cycle
         return None
-    noise = _CLEAR_OF_NOISE * accuracy.at(inputs[-1])
+    noise = _CLEAR_OF_NOISE * accuracy.at(np.abs(inputs[len(inputs) // 2 :]).max(axis=0))
     if period := period_of(times, inputs, noise, network.time_constants):
         return Outcome(Status.OSCILLATING, f"It repeats every {show(period, SECOND)}.", period=period)
     if irregular and keeps_swinging(times, inputs, noise):

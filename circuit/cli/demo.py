@@ -1,0 +1,50 @@
+"""`circuit demo`."""
+
+import os
+from itertools import count
+from pathlib import Path
+
+import typer
+
+import circuit
+from circuit.cli.console import progress_bar, report
+from circuit.cli.options import Json
+from circuit.cli.simulate import exit_status, run_record, run_rows
+
+_EXAMPLE = "textbook-pair"
+
+
+def demo(as_json: Json = False) -> None:
+    """Simulate the textbook pair, and write its portrait and deck here. Nothing is overwritten."""
+    from circuit.files.examples import example_path
+
+    design = circuit.load(example_path(_EXAMPLE))
+    picture, deck = _unused_names(_EXAMPLE, [".png", ".cir"])
+    run = circuit.simulate(design)
+    energy = circuit.check_energy(run)
+    record, rows = run_record(run, energy, None), run_rows(run, energy, None)
+    status = exit_status(run, energy, until_settled=True)
+    try:
+        with progress_bar() as progress:
+            second = circuit.simulate(design, solver=circuit.spice.Ngspice(), progress=progress)
+    except circuit.MissingProgramError as missing:
+        record["ngspice"] = None
+        rows.append(("ngspice", f"not compared: {missing}"))
+    else:
+        second_energy = circuit.check_energy(second)
+        deviation = None if second.status == "failed" else circuit.spice.deviation(second)
+        record["ngspice"] = run_record(second, second_energy, deviation)
+        verdicts = f"{second.status}, energy {second_energy.verdict}, {deviation}"
+        rows.append(("ngspice", verdicts if deviation else f"failed: {second.outcome.reason}"))
+        status = status or exit_status(second, second_energy, until_settled=True)
+    circuit.plot.save(circuit.plot.portrait(circuit.phase_portrait(design)), picture)
+    circuit.spice.write(design, deck)
+    rows.append(("wrote", f"{picture} and {deck}"))
+    report(as_json, {"title": design.title, **record, "files": [str(picture), str(deck)]}, design.title, rows)
+    raise typer.Exit(status)
+
+
+def _unused_names(stem: str, suffixes: list[str]) -> list[Path]:
+    """`stem`, or else `stem-2`, `stem-3`, …: the first that is free with every suffix."""
+    choices = ([Path(f"{stem}{f'-{n}' if n > 1 else ''}{suffix}") for suffix in suffixes] for n in count(1))
+    return next(paths for paths in choices if not any(map(os.path.lexists, paths)))

@@ -1,0 +1,44 @@
+"""Arguments that several commands take, spelt and checked the same way in each."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from circuit.errors import InputError
+
+DesignName = Annotated[str, Argument(metavar="DESIGN", help="A design file, or the name of a packaged example.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object, in SI base units.")]
+Seed = Annotated[int, Option(min=0, metavar="N", help="The seed of anything random, such as the default start.")]
+Start = Annotated[
+    str | None,
+    Option(metavar="U,U,…", help="Each neuron's u at t = 0, as in --start=0.3,-200mV. A lone 0 resets them all."),
+]
+Duration = Annotated[str | None, Option(metavar="T", help="How long to run, as in 2ms. Without one, until settled.")]
+
+
+def split_list(text: str | None) -> list[str] | None:
+    """`0.3,-0.2`, also in brackets as the commands print it, or with semicolons between decimal commas."""
+    if text is None:
+        return None
+    text = text.strip().removeprefix("[").removesuffix("]").strip()
+    if separator := next((mark for mark in ";," if mark in text), None):
+        return text.split(separator)
+    return re.split(r"\s+(?=[-+−.\d])", text)
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
+    """Refuse, before any work is done, an output that cannot be written or that would destroy an input."""
+    inputs, seen = list(inputs), set()
+    for path in filter(None, outputs):
+        if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+            raise InputError(f"{path}: is an input of this command; expected another name for the output")
+        if path.resolve() in seen:
+            raise InputError(f"{path}: is named for two outputs; expected a name for each")
+        if path.is_dir():
+            raise InputError(f"{path}: is a folder; expected the name of a file")
+        if not path.parent.is_dir():
+            raise InputError(f"{path}: cannot be written: its folder does not exist")
+        seen.add(path.resolve())

@@ -1,0 +1,100 @@
+"""`circuit simulate`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import circuit
+from circuit.cli.console import Exit, listed, note, progress_bar, report
+from circuit.cli.options import DesignName, Duration, Json, Seed, Start, check_outputs, split_list
+
+if TYPE_CHECKING:
+    from circuit.spice.engine import Deviation
+
+
+class Engine(StrEnum):
+    SCIPY = "scipy"
+    NGSPICE = "ngspice"
+
+
+def simulate(
+    source: DesignName,
+    start: Start = None,
+    duration: Duration = None,
+    engine: Annotated[Engine, typer.Option(case_sensitive=False, help="What integrates the circuit.")] = Engine.SCIPY,
+    csv: Annotated[Path | None, typer.Option(metavar="F", help="Save t, u, V and E as a table.")] = None,
+    plot: Annotated[Path | None, typer.Option(metavar="F", help="Draw V, u and E: .png, .svg or .pdf.")] = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Run a design, say how it ended, and check its energy."""
+    from circuit.design import as_design
+    from circuit.files.designs import files_of
+    from circuit.hardware.passive import rescaling_note
+
+    design = as_design(circuit.load(source), split_list(start), duration)
+    check_outputs([csv, plot], files_of(source))
+    if plot:
+        circuit.plot.require_format(plot)
+    solver = circuit.spice.Ngspice() if engine is Engine.NGSPICE else None
+    with progress_bar() as progress:
+        run = circuit.simulate(design, solver=solver, seed=seed, progress=progress)
+        deviation = circuit.spice.deviation(run, progress) if solver and run.status != "failed" else None
+    energy = circuit.check_energy(run)
+    if solver and (rescaling := rescaling_note(design.network)):
+        note(f"{rescaling} Below, u is in the design's own scale.".replace("\n", " "))
+    if csv:
+        circuit.write_csv(run, csv)
+    if plot:
+        circuit.plot.save(circuit.plot.waveforms(run, energy, title=design.title), plot)
+    record = {"title": design.title, "engine": engine, **run_record(run, energy, deviation)}
+    report(as_json, record, design.title, run_rows(run, energy, deviation))
+    raise typer.Exit(exit_status(run, energy, until_settled=design.duration is None))
+
+
+def exit_status(run: circuit.Trajectory, energy: circuit.EnergyCheck, *, until_settled: bool) -> Exit:
+    if run.status == "failed" or energy.verdict == "rising":
+        return Exit.CHECK_FAILED
+    return Exit.INCONCLUSIVE if run.status == "unsettled" and until_settled else Exit.DONE
+
+
+def run_record(run: circuit.Trajectory, energy: circuit.EnergyCheck, deviation: Deviation | None) -> dict[str, Any]:
+    equilibrium = run.outcome.equilibrium
+    figures = ("verdict", "start", "end", "largest_rise", "rise_time", "rise_limit", "fall", "dissipated", "weighted")
+    return {
+        "status": run.status,
+        "reason": run.outcome.reason,
+        "time": run.times[-1],
+        "settling_time": run.settling_time,
+        "period": run.outcome.period,
+        "start": run.inputs[0],
+        "inputs": run.inputs[-1],
+        "outputs": run.outputs[-1],
+        "eigenvalues": equilibrium and [[value.real, value.imag] for value in equilibrium.eigenvalues.tolist()],
+        "energy": {name: getattr(energy, name) for name in figures},
+        "deviation": deviation and asdict(deviation),
+    }
+
+
+def run_rows(
+    run: circuit.Trajectory, energy: circuit.EnergyCheck, deviation: Deviation | None
+) -> list[tuple[str, str]]:
+    from circuit.units import SECOND, VOLT, show
+
+    time = show(run.times[-1], SECOND)
+    if run.settling_time is not None:
+        time += f"; the outputs were within 1% from {show(run.settling_time, SECOND, 3)}"
+    rows = [
+        ("status", f"{run.status}: {run.outcome.reason}"),
+        ("time", time),
+        ("start u", listed(run.inputs[0], VOLT)),
+        ("final u", listed(run.inputs[-1], VOLT)),
+        ("final V", listed(run.outputs[-1], VOLT)),
+        ("energy", str(energy)),
+    ]
+    return [*rows, ("ngspice", str(deviation))] if deviation else rows

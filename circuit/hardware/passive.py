@@ -1,0 +1,50 @@
+"""What a passive RC node can realise. Its synapses load it, so its R_i is at most 1/Σ_j |T_ij|."""
+
+import math
+
+import numpy as np
+
+from circuit.arrays import Floats
+from circuit.network import Network
+
+_ROUNDING = 1e-12
+
+
+def loading(network: Network) -> Floats:
+    """R_i·Σ_j |T_ij|: the synapses' share of each node's conductance. Above 1, the leak would have to be negative."""
+    return network.resistance * network.weights.absolute_sums
+
+
+def passive_scale(network: Network) -> float:
+    """The k for `rescaled` that leaves no leak negative: 1 where none is, else a round 1, 2 or 5 times a power of ten."""
+    most = float(loading(network).max())
+    if most <= 1 + _ROUNDING:
+        return 1.0
+    power = math.floor(-math.log10(most))
+    return next(k for k in (float(f"{digit}e{power}") for digit in (5, 2, 1)) if k * most <= 1 + _ROUNDING)
+
+
+def rescaled(network: Network, scale: float) -> Network:
+    """The network whose u is `scale` times as large, with the same T, I, V(t) and E."""
+    return network.replace(
+        amplifier=network.amplifier.stretched(scale),
+        total_resistance=scale * network.resistance,
+        capacitance=network.capacitance / scale,
+    )
+
+
+def rescaling_note(network: Network) -> str | None:
+    """What a deck says of its rescaling, if it needs one."""
+    if (scale := passive_scale(network)) == 1:
+        return None
+    return (
+        f"Rescaled: the design has Ri*sum|Tij| = {loading(network).max():.4g}, and a passive node allows at most 1.\n"
+        f"So in the deck u and R are {scale:g} times the design's, and C and the gain {1 / scale:g} times.\n"
+        "The weights, the bias, V(t) and the energy are unchanged."
+    )
+
+
+def leak_resistances(network: Network) -> Floats:
+    """ρ_i of a network whose `passive_scale` is 1. It is infinite where the synapses alone make R_i."""
+    share = 1 - loading(network)
+    return np.divide(network.resistance, share, out=np.full(network.size, np.inf), where=share > _ROUNDING)

@@ -1,0 +1,40 @@
+"""Settings under which ngspice's transient analysis follows the equations to about a microvolt."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from circuit.network import Network
+
+RELTOL = 1e-10
+_STEPS_PER_TIME_CONSTANT = 300
+_MOST_FORCED_STEPS = 200_000
+
+
+@dataclass(frozen=True)
+class Transient:
+    first_step: float
+    stop: float
+    max_step: float
+    options: dict[str, float]
+
+
+def transient_for(network: Network, stop: float) -> Transient:
+    """ngspice's defaults are a quarter of a volt off in mid-flight. Its absolute tolerances here follow the units."""
+    fastest = network.time_constants.min()
+    # Where a run spans very many of the fastest time constant, error control alone has to find the fast parts.
+    max_step = min(max(fastest / _STEPS_PER_TIME_CONSTANT, stop / _MOST_FORCED_STEPS), stop / 100)
+    # At extreme gain the amplifier's own scale would ask for less than rounding, and ngspice would never finish.
+    floor = RELTOL * np.maximum(network.input_scale, 1e-3 * network.reach)
+    options = {
+        "reltol": RELTOL,
+        "trtol": 1,
+        "vntol": _rounded(floor.min()),
+        "abstol": _rounded(np.min(floor / network.resistance)),
+        "chgtol": _rounded(np.min(floor * network.capacitance)),
+    }
+    return Transient(_rounded(min(fastest / 1e4, max_step)), stop, _rounded(max_step), options)
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.2g}")
