@@ -8,6 +8,7 @@ from enum import StrEnum
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
+from scipy.spatial import KDTree
 
 from circuit.analysis.search import find_equilibria
 from circuit.arrays import Floats
@@ -22,9 +23,11 @@ from circuit.units import Values
 _ENERGY_POINTS = 201
 _FLOW_POINTS = 16
 _LEVELS = 16
-_RIM = np.array([[1, 0.4], [0.62, 1], [-0.1, 1], [-0.72, 1], [-1, 0.62], [-1, 0.05]])
-"""Half of the default starts, on a square of side 2; the rest mirror them. None is on a diagonal, where the
-separatrix of a symmetric pair lies."""
+_MOST_RUNS = 14
+_MOST_SAMPLES = 40_000
+"""Past this many, the runs are long spirals, and more of them would only take time and hide the picture."""
+_CLEARANCE = 0.15
+"""Default runs are added until no point is farther than this share of the picture from one."""
 
 
 class Plane(StrEnum):
@@ -104,7 +107,7 @@ def phase_portrait(
     """The energy, flow, trajectories and equilibria of two neurons, in the plane of their outputs V or inputs u.
 
     Each of `starts` is a pair of inputs u, whichever the plane. Without them, runs begin at the design's own start, if
-    it has one, and all round the picture. Each goes on until it rests or repeats, whatever the design's duration.
+    it has one, and all over the picture. They show where starts lead, so the design's duration is not used.
     """
     design = as_design(subject)
     network = design.network
@@ -116,15 +119,15 @@ def phase_portrait(
     if not isinstance(plane, str) or plane.lower() not in ("v", "u"):
         raise InputError(f"plane: got {quoted(plane)}; expected V (the outputs) or u (the inputs)")
     plane = Plane.INPUTS if plane.lower() == "u" else Plane.OUTPUTS
-    given = None if starts is None else _checked_starts(starts)
+    own = [] if design.start is None else [design.start]
+    given = own if starts is None else _checked_starts(starts)
 
     equilibria = find_equilibria(network)
-    bounds = _bounds(network, plane)
-    if given is None:
-        given = ([] if design.start is None else [design.start]) + _default_starts(network, plane, bounds, equilibria)
-    runs = tuple(simulate(network, start) for start in given)
-    if plane is Plane.INPUTS:
-        bounds = _widened(bounds, runs)
+    bounds = _bounds(network, plane, given)
+    duration = _duration(network, equilibria)
+    runs = [simulate(network, start, duration) for start in given]
+    if starts is None:
+        runs += _spread_runs(network, plane, bounds, runs, equilibria, duration)
     return Portrait(
         network,
         design.title,
@@ -132,7 +135,7 @@ def phase_portrait(
         bounds,
         _landscape(network, plane, bounds, equilibria),
         _flow(network, plane, bounds),
-        runs,
+        tuple(runs),
         tuple(_path(run, plane, bounds) for run in runs),
         equilibria,
     )
@@ -159,37 +162,58 @@ def _rails(network: Network) -> Floats:
     return np.array([np.broadcast_to(rail, 2) for rail in (network.amplifier.low, network.amplifier.high)])
 
 
-def _bounds(network: Network, plane: Plane) -> Floats:
-    """The rails, or in the u plane a box round all that the outputs and the bias can drive the inputs to."""
+def _bounds(network: Network, plane: Plane, starts: Sequence[Floats]) -> Floats:
+    """The rails, or in the u plane a box round the starts and all that the outputs can drive the inputs to.
+
+    On the edges of that box the flow points inwards, so it holds the whole of every run.
+    """
     if plane is Plane.OUTPUTS:
         return _rails(network)
     driven = network.resistance * (network.weights.product(_grid(*_rails(network).T)) + network.bias)
     middle, half = driven.mean(axis=0), np.ptp(driven, axis=0) / 2
     # A neuron that no synapse feeds is driven to a single value.
     half = 1.3 * np.where(half > 1e-9 * np.abs(middle), half, np.maximum(np.abs(middle), network.amplifier.width))
-    return np.array([middle - half, middle + half])
-
-
-def _widened(bounds: Floats, runs: Sequence[Trajectory]) -> Floats:
-    """The box, grown to hold every start. Outside it the flow points inwards, so it then holds the whole runs."""
-    starts = np.reshape([run.inputs[0] for run in runs], (-1, 2))
-    margin = 0.03 * np.ptp(np.vstack([bounds, starts]), axis=0)
-    points = np.vstack([bounds, starts - margin, starts + margin])
+    points = np.vstack([middle - half, middle + half, *(middle + 1.08 * (start - middle) for start in starts)])
     return np.array([points.min(axis=0), points.max(axis=0)])
 
 
-def _default_starts(network: Network, plane: Plane, bounds: Floats, equilibria: Sequence[Equilibrium]) -> list[Floats]:
-    middle, half = bounds.mean(axis=0), np.ptp(bounds, axis=0) / 2
-    # Where nothing is stable, all runs end on one cycle, and many of them would only hide it.
-    rim = _RIM if any(point.kind in (Kind.STABLE, Kind.MARGINAL) for point in equilibria) else _RIM[::3]
-    positions = [middle + 0.9 * half * np.vstack([rim, -rim])]
-    # No run from the rim comes near a source: a spiral needs one run of its own, and a node one to each side.
-    for source in (point for point in equilibria if point.kind is Kind.UNSTABLE):
-        offsets = np.array([[0.1, 0.07], [-0.07, 0.1], [-0.1, -0.07], [0.07, -0.1]])
-        offsets = offsets[:1] if source.eigenvalues.imag.any() else offsets
-        beside = plane.position(network, source.inputs) + half * offsets
-        positions.append(np.clip(beside, middle - 0.98 * half, middle + 0.98 * half))
-    return list(plane.inputs_at(network, np.vstack(positions)))
+def _duration(network: Network, equilibria: Sequence[Equilibrium]) -> float | None:
+    """None, for runs that go on until their outcome is clear, except near a Hopf bifurcation, where that never is."""
+    slowest = network.time_constants.max()
+    rates = slowest * np.array([point.eigenvalues[0] for point in equilibria])
+    creeping_spiral = (rates.imag != 0) & (np.abs(rates.real) < 0.05)
+    return float(60 * slowest) if creeping_spiral.any() else None
+
+
+def _spread_runs(
+    network: Network,
+    plane: Plane,
+    bounds: Floats,
+    given: Sequence[Trajectory],
+    equilibria: Sequence[Equilibrium],
+    duration: float | None,
+) -> list[Trajectory]:
+    """Runs that fill the picture: each starts at the point farthest from all that is already drawn."""
+    span = bounds[1] - bounds[0]
+    # The two spacings keep every candidate off the diagonals and the axes, where symmetric pairs have separatrices.
+    candidates = bounds.mean(axis=0) + span * _grid(np.linspace(-0.45, 0.45, 16), np.linspace(-0.42, 0.42, 12))
+
+    def clearance(points: Floats) -> Floats:
+        return KDTree(points / span).query(candidates / span)[0]
+
+    # Sources are not avoided: a run that starts beside one shows the most.
+    avoided = [plane.position(network, point.inputs)[None] for point in equilibria if point.kind is not Kind.UNSTABLE]
+    room = clearance(np.vstack([bounds[0] - span, *avoided, *(_path(run, plane, bounds) for run in given)]))
+    runs: list[Trajectory] = []
+    samples = 0
+    while len(runs) < _MOST_RUNS and room.max() > _CLEARANCE and samples < _MOST_SAMPLES:
+        # Taking the opposite point too gives a symmetric network a symmetric picture.
+        for index in (farthest := int(np.argmax(room.round(6))), -1 - farthest):
+            if room[index] > 0.6 * _CLEARANCE and samples < _MOST_SAMPLES:
+                runs.append(simulate(network, plane.inputs_at(network, candidates[index]), duration))
+                samples += len(runs[-1].times)
+                room = np.minimum(room, clearance(_path(runs[-1], plane, bounds)))
+    return runs
 
 
 def _landscape(network: Network, plane: Plane, bounds: Floats, equilibria: Sequence[Equilibrium]) -> Landscape:
@@ -198,7 +222,8 @@ def _landscape(network: Network, plane: Plane, bounds: Floats, equilibria: Seque
         positions, inputs = even, plane.inputs_at(network, even)
     else:
         # At high gain the whole landscape lies in the knees, which an even grid in u steps over.
-        knees = Plane.OUTPUTS.inputs_at(network, np.linspace(*_rails(network), _ENERGY_POINTS // 2))
+        low, high = _rails(network)
+        knees = Plane.OUTPUTS.inputs_at(network, np.linspace(low, high, _ENERGY_POINTS // 2))
         positions = inputs = np.vstack([even, np.clip(knees, *bounds)])
     (x, columns), (y, rows) = (np.unique(axis, return_index=True) for axis in positions.T)
     energies = (network.balanced or network).energy(_grid(inputs[columns, 0], inputs[rows, 1])).reshape(len(y), len(x))
@@ -210,22 +235,24 @@ def _landscape(network: Network, plane: Plane, bounds: Floats, equilibria: Seque
 
 
 def _levels(energies: Floats, equilibria: Sequence[Equilibrium]) -> Floats:
-    """Even steps in √(E − E_min), which ring a parabolic well evenly, adjusted to pass through the saddles."""
+    """Energies that crowd towards the lowest as far as the landscape does, pass through saddles and ring each well."""
     wells = sorted(point.energy for point in equilibria if point.kind is Kind.STABLE)
     passes = sorted(point.energy for point in equilibria if point.kind is Kind.SADDLE)
     # The top few percent are left out, because an arctan's energy grows without bound at the rails.
     floor, top = min([energies.min(), *wells]), max([np.quantile(energies, 0.97), *passes])
     if top - floor <= 1e-12 * abs(floor):
         return np.empty(0)
+    # This power of the rank puts half of the levels below the median energy.
+    power = -np.log2(np.clip((np.median(energies) - floor) / (top - floor), 0.2, 0.5))
 
     def rank(energy: float) -> float:
-        return _LEVELS * float(np.sqrt((energy - floor) / (top - floor)))
+        return _LEVELS * float(max(energy - floor, 0) / (top - floor)) ** (1 / power)
 
     ranks: list[float] = []
     for candidate in [*map(rank, passes), *range(1, _LEVELS + 1)]:
         if all(abs(candidate - taken) > 0.6 for taken in ranks):
             ranks.append(candidate)
-    levels = [floor + (top - floor) * (taken / _LEVELS) ** 2 for taken in ranks]
+    levels = [floor + (top - floor) * (taken / _LEVELS) ** power for taken in ranks]
     for well in wells:
         depth = next((energy - well for energy in passes if energy > well), 0.0)
         if depth and not any(0.1 < (level - well) / depth < 0.9 for level in levels):

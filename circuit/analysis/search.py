@@ -105,7 +105,7 @@ def _at_rest(network: Network, states: Floats) -> np.ndarray:
 
 
 def _inverse_jacobians(network: Network, states: Floats) -> tuple[Floats, Floats]:
-    """For each state, the matrix that turns a residual into a Newton step, and the size of the Jacobian's determinant."""
+    """For each state, the matrix that turns a residual into a Newton step, and the Jacobian's |determinant|."""
     # A state within rounding of a corner takes the steeper side, so the end of a continuum counts as part of it.
     slopes = np.maximum(*(network.amplifier.slope(states * (1 + side)) for side in (-1e-13, 1e-13)))
     matrices = np.eye(network.size) - network.weights.scaled(network.resistance).dense() * slopes[:, None, :]

@@ -13,9 +13,12 @@ from circuit.arrays import Floats
 from circuit.errors import InputError, quoted
 from circuit.plot.style import GREY, INK, VERMILION, YELLOW, axes_for, label_axis, set_title
 from circuit.stability import Kind
+from circuit.trajectory import Status
 from circuit.units import VOLT, WATT
 
-_DEPTHS = LinearSegmentedColormap.from_list("depths", ["#5b9bcb", "#a3c9e4", "#dcebf5", "#fdfdfb"])
+_DEPTHS = LinearSegmentedColormap.from_list(
+    "depths", [(0, "#62a0d0"), (0.2, "#a3c9e5"), (0.55, "#d5e7f3"), (1, "#fbfcfd")]
+)
 _ENERGY_NAMES = {
     EnergyKind.PLAIN: "Energy $E$",
     EnergyKind.WEIGHTED: "Weighted energy $E$",
@@ -81,7 +84,7 @@ def _draw_energy(ax: Axes, portrait: Portrait) -> None:
     shades = ax.contourf(*grid, levels=levels, cmap=_DEPTHS, norm=norm, extend="both", zorder=0)
     ax.contour(*grid, levels=levels, colors="#35658c", linewidths=0.5, linestyles="solid", alpha=0.6, zorder=1)
     bar = ax.figure.colorbar(shades, cax=ax.inset_axes((1.03, 0, 0.035, 1)), ticks=levels[::2])
-    label_axis(bar.ax.yaxis, _ENERGY_NAMES[landscape.kind], WATT, np.abs(levels).max(), np.diff(levels).min())
+    label_axis(bar.ax.yaxis, _ENERGY_NAMES[landscape.kind], WATT, np.abs(levels).max(), np.diff(levels).min() / 4)
     bar.minorticks_off()
 
 
@@ -98,8 +101,8 @@ def _draw_flow(ax: Axes, portrait: Portrait) -> Line2D:
         scale_units="xy",
         scale=1,
         pivot="middle",
-        color=GREY,
-        alpha=0.75,
+        color=INK,
+        alpha=0.45,
         width=0.0024,
         headwidth=4.5,
         headlength=5,
@@ -124,7 +127,12 @@ def _draw_paths(ax: Axes, portrait: Portrait) -> list[Line2D]:
                 FancyArrowPatch(tail, tip, arrowstyle=style, shrinkA=0, shrinkB=0, color=VERMILION, lw=0, zorder=3)
             )
     (marks,) = ax.plot(*starts.T, "s", ms=5.5, color=VERMILION, mec="white", mew=0.8, zorder=4, label="Start")
-    return [line, marks]
+    # Unmarked, the last turn of a spiral that was cut short would pass for a cycle.
+    unfinished = (Status.UNSETTLED, Status.FAILED)
+    ends = [path[-1] for path, run in zip(portrait.paths, portrait.runs, strict=True) if run.status in unfinished]
+    if not ends:
+        return [line, marks]
+    return [line, marks, *ax.plot(*np.transpose(ends), ".", ms=7, color=INK, zorder=4, label="Ends unsettled")]
 
 
 def _arrowhead(path: Floats, taken: Floats) -> Floats | None:
