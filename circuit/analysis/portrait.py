@@ -201,9 +201,12 @@ def _spread_runs(
     def clearance(points: Floats) -> Floats:
         return KDTree(points / span).query(candidates / span)[0]
 
-    # Sources are not avoided: a run that starts beside one shows the most.
-    avoided = [plane.position(network, point.inputs)[None] for point in equilibria if point.kind is not Kind.UNSTABLE]
-    room = clearance(np.vstack([bounds[0] - span, *avoided, *(_path(run, plane, bounds) for run in given)]))
+    marks = [plane.position(network, point.inputs) for point in equilibria]
+    room = clearance(np.vstack([bounds[0] - span, *marks, *(_path(run, plane, bounds) for run in given)]))
+    # No other run comes near a source, and inside a cycle none may come at all. So the first starts beside it.
+    for point, mark in zip(equilibria, marks, strict=True):
+        if point.kind is Kind.UNSTABLE:
+            room[np.argmin(clearance(mark[None]))] = np.inf
     runs: list[Trajectory] = []
     samples = 0
     while len(runs) < _MOST_RUNS and room.max() > _CLEARANCE and samples < _MOST_SAMPLES:
