@@ -1,0 +1,120 @@
+"""A text file as rows of cells: its comments, its separator and its quotes."""
+
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from circuit.errors import InputError
+from circuit.files.numerals import is_number, unit_named
+
+SPACES = " "
+SAMPLE_ROWS = 40
+"""The last rows of a file show what its body looks like, however long its preamble is."""
+
+_DECLARED = re.compile(r'"?sep=([,;\t|: ])"?[,;\t]*', re.IGNORECASE)
+# A row that starts with a spreadsheet's #N/A, #REF! or ##### is damaged data, and no comment.
+_COMMENT = re.compile(r" *(?:#(?!N/?[ABDV]\b|[A-Z][A-Z/0]+[!?]|##+[,;\t])#*|%+|//+|```\w*)(.*)")
+_WORD = re.compile(r'"[^"]*"|[^ \t(\[][^ \t]*(?: [(\[][^ \t]*)?|[^ \t]+')
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Rows stay unsplit, because a million of them split into cells take ten times the memory."""
+
+    rows: list[str]
+    lines: list[int]
+    """The line of the file, or the row of the sheet, that each row is on."""
+    separator: str
+    comments: dict[int, str]
+    sheet: str | None = None
+
+    def cells(self, row: int) -> list[str]:
+        try:
+            return split(self.rows[row], self.separator)
+        except csv.Error as error:
+            raise InputError(f"{self.place(row)}: cannot be split into cells: {error}") from None
+
+    def place(self, row: int, column: int | None = None) -> str:
+        if self.sheet is None:
+            return f"line {self.lines[row]}" + ("" if column is None else f", column {column + 1}")
+        from openpyxl.utils import get_column_letter
+
+        cell = "row " if column is None else f"cell {get_column_letter(column + 1)}"
+        return f"sheet {self.sheet!r}, {cell}{self.lines[row]}"
+
+    def follows_gap(self, row: int) -> bool:
+        return self.lines[row] > self.lines[row - 1] + 1
+
+
+def split(row: str, separator: str) -> list[str]:
+    if separator == SPACES:
+        return _words(row)
+    quoted = '"' in row
+    cells = next(csv.reader([row], delimiter=separator, skipinitialspace=True)) if quoted else row.split(separator)
+    return [cell.strip() for cell in cells]
+
+
+def _words(row: str) -> list[str]:
+    """Cells between spaces, where `G (uS)` and `100 uS` are each one cell."""
+    cells: list[str] = []
+    for word in _WORD.findall(row):
+        if cells and word.isalpha() and unit_named(word) and cells[-1][-1:].isdigit() and is_number(cells[-1]):
+            cells[-1] += word
+        else:
+            cells.append(word.strip('"').strip())
+    return cells
+
+
+def text_grid(text: str, separator: str | None = None, sheet: str | None = None) -> Grid:
+    if "\0" in text:
+        raise InputError("is not text; expected a table in .csv, .tsv, .txt or .xlsx")
+    rows: list[str] = []
+    lines, comments = [], {}
+    for line, row in enumerate(text.split("\n"), 1):
+        if row[:1].isdigit():  # nearly every row of a large file
+            pass
+        elif not row.strip(' \t\xa0,;"\x1a\ufeff'):
+            continue
+        elif comment := _COMMENT.match(row):
+            comments[line] = comment[1]
+            continue
+        elif not rows and (declared := _DECLARED.fullmatch(row)):
+            separator = separator or declared[1]
+            continue
+        rows.append(row)
+        lines.append(line)
+    separator = separator or _likeliest_separator(rows[-SAMPLE_ROWS:])
+    if '"' in text and separator != SPACES:
+        records = list(_records(rows, lines, separator))
+        rows, lines = [row for row, _ in records], [line for _, line in records]
+    return Grid(rows, lines, separator, comments, sheet)
+
+
+def _likeliest_separator(rows: list[str]) -> str:
+    """The one that yields most numbers. csv.Sniffer goes by regularity, and so takes decimal commas for separators."""
+
+    def numbers(separator: str) -> int:
+        return sum(is_number(cell) for row in rows for cell in split(row[:2000], separator))
+
+    # `Neuron 1` holds a number too, so spaces get no chance against tabs.
+    tabbed = 2 * sum("\t" in row.strip() for row in rows if any(map(str.isdigit, row))) > len(rows)
+    present = [mark for mark in ";\t," if any(mark in row for row in rows)]
+    return max(present if tabbed else [*present, SPACES], key=numbers)
+
+
+def _records(rows: list[str], lines: list[int], separator: str) -> Iterator[tuple[str, int]]:
+    """Rows joined where a quoted cell holds a line break."""
+    reader = csv.reader(rows, delimiter=separator, skipinitialspace=True)
+    start = 0
+    try:
+        for _ in reader:
+            record = " ".join(rows[start : reader.line_num])
+            # A stray quote would swallow the rows below it.
+            swallowed = rows[start + 1 : reader.line_num]
+            if swallowed and (record.count('"') % 2 or any(is_number(row.split(separator)[0]) for row in swallowed)):
+                raise csv.Error
+            yield record, lines[start]
+            start = reader.line_num
+    except csv.Error:
+        raise InputError(f"line {lines[start]}: a quoted cell does not end; expected a closing quote") from None

@@ -1,0 +1,71 @@
+"""Headers and indexes that are bare numbers, as pandas writes them, and so look like data."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from circuit.errors import InputError, quoted
+from circuit.files.body import Body
+from circuit.files.grids import SPACES, Grid
+from circuit.files.layout import Layout, trimmed
+from circuit.files.numerals import is_number, is_numberlike
+
+_INDEX_NAME = re.compile(r"|#|index|id|unnamed: 0|neuron|row|no\.?", re.IGNORECASE)
+
+
+def _counts_up(cells: Sequence[str], origins: Sequence[int] = (0, 1)) -> bool:
+    return any(all(cell == str(count) for count, cell in enumerate(cells, origin)) for origin in origins)
+
+
+def _stands_out(numbering: Sequence[str], data: Sequence[str]) -> bool:
+    """`0,1` opens many a real matrix, so it is numbering only beside data that is written another way."""
+    return len(numbering) > 2 or not any(cell.lstrip("-").isdigit() for cell in data)
+
+
+def with_numbered_header(grid: Grid, layout: Layout, square: bool) -> Layout:
+    """The layout with the first row of its body as the header, where that row only numbers the columns."""
+    if layout.header or len(layout.body) < 2:
+        return layout
+    top, rest = layout.body[0], layout.body[1:]
+    header, below = trimmed(grid.cells(top)), trimmed(grid.cells(rest[0]))
+    if grid.separator == SPACES and len(header) == len(below) - 1 and grid.rows[top].startswith("  "):
+        header = ["", *header]  # a printed DataFrame
+    if len(header) != len(below) or not below:
+        return layout
+    corner = next(column for column, cell in enumerate(below) if cell)
+    names = header[corner + 1 :]
+    numeric = tuple(column for column, cell in enumerate(below) if is_number(cell)) or layout.numeric
+    headed = replace(layout, body=rest, header=header, numeric=numeric, width=len(header))
+
+    if is_number(header[corner]):
+        names = header[corner:]
+        if not (_counts_up(names, (0, 1) if square else (0,)) and _stands_out(names, below[corner:])):
+            return layout
+        if square or len(names) == 1:
+            return headed if square and len(rest) == len(names) else layout
+        raise InputError(
+            f"{grid.place(top)}: {quoted(grid.rows[top])} may be a header or data; "
+            "name the columns, or write 0.0 if it is data"
+        )
+    mistyped = is_numberlike(header[corner]) or header[corner] in ("O", "o", "l", "I")
+    if mistyped or not names or not all(map(str.isdigit, names)):
+        return layout
+    labels = ["".join(grid.cells(row)[corner : corner + 1]) for row in rest]
+    worded = not any(map(is_numberlike, labels)) and (not header[corner] or (square and len(rest) == len(names)))
+    if _counts_up(names) and (_counts_up(labels) or worded):
+        return headed
+    return headed if len(set(names)) == len(names) > 2 and sorted(names) == sorted(labels) else layout
+
+
+def has_index(body: Body, columns: list[int], header: list[str], square: bool) -> bool:
+    """Whether the first of the `columns`, which holds numbers, only numbers the rows."""
+    names = [header[column] for column in columns if column < len(header)]
+    is_named = bool(names) and (
+        _INDEX_NAME.fullmatch(names[0]) is not None or (names[-1].isdigit() and not names[0].isdigit())
+    )
+    if not (is_named or (square and len(columns) == len(body.rows) + 1)):
+        return False
+    cells = body.text(columns[0])
+    if is_named:
+        return all(map(str.isdigit, cells)) and len(set(cells)) == len(cells)
+    return _counts_up(cells) and _stands_out(cells, body.text(columns[1]))

@@ -1,0 +1,185 @@
+"""The one reader of users' tables: text with any usual separator, and Excel workbooks."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from circuit.arrays import Floats
+from circuit.errors import InputError, located, quoted
+from circuit.files.body import Body
+from circuit.files.disk import PathLike, read_bytes, read_text
+from circuit.files.grids import Grid, text_grid
+from circuit.files.layout import Layout, find_layout
+from circuit.files.numbering import has_index, with_numbered_header
+from circuit.files.numerals import is_numberlike, mentioned_units, name_and_unit, unit_exponent, unit_named
+from circuit.files.workbooks import workbook_grid
+from circuit.units import OHM, SIEMENS, Unit
+
+_TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum:?|mean:?|average:?|Σ", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns are chosen by position, from 0, or by name. Every error names the file and the place in it."""
+
+    path: PathLike
+    names: tuple[str, ...]
+    """One for each column, without its unit. Empty where the column has none."""
+    units: tuple[str, ...]
+    """One for each column, as its heading or the row of units spells it."""
+    labels: tuple[str, ...] | None
+    """The row labels or the index, which are not among the columns."""
+    notes: tuple[str, ...]
+    """Titles, metadata and comments."""
+    _body: Body = field(repr=False)
+    _columns: tuple[int, ...] = field(repr=False)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self._body.rows), len(self._columns)
+
+    def place(self, row: int, column: int | str | None = None) -> str:
+        """Where a row or a cell is, for the errors of a caller: `weights.csv: line 4, column 2`."""
+        source = None if column is None else self._columns[self.index(column)]
+        return f"{self.path}: {self._body.grid.place(self._body.rows[row], source)}"
+
+    def index(self, column: int | str) -> int:
+        """The position of a column. A name matches in any letter case, unless that leaves two."""
+        if isinstance(column, int):
+            found = [column] if 0 <= column < len(self.names) else []
+        else:
+            found = [at for at, name in enumerate(self.names) if name == column]
+            found = found or [at for at, name in enumerate(self.names) if name.casefold() == column.casefold()]
+        if len(found) != 1:
+            wanted = f"one named {quoted(column)}" if isinstance(column, str) else f"a column {column + 1}"
+            named = f", {quoted(', '.join(self.names), 80)}" if any(self.names) else ""
+            raise InputError(f"{self.path}: got {len(self.names)} columns{named}; expected {wanted}")
+        return found[0]
+
+    def select(self, columns: Sequence[int | str]) -> "Table":
+        """The table of just these columns, in this order."""
+        chosen = [self.index(column) for column in columns]
+        return replace(
+            self,
+            names=tuple(self.names[at] for at in chosen),
+            units=tuple(self.units[at] for at in chosen),
+            _columns=tuple(self._columns[at] for at in chosen),
+        )
+
+    def text(self, column: int | str) -> list[str]:
+        return self._body.text(self._columns[self.index(column)])
+
+    def column(self, column: int | str, unit: Unit | None = None) -> Floats:
+        """Finite numbers in SI base units or, without a `unit`, as they are written."""
+        return self.select([column]).values(unit)[:, 0]
+
+    def values(self, unit: Unit | None = None) -> Floats:
+        """Every column as `column` gives it, in an array of this table's shape."""
+        values = np.empty(self.shape)
+        with located(self.path):
+            exponents = self._exponents(unit) if unit else [0] * len(self._columns)
+            for at, (source, exponent) in enumerate(zip(self._columns, exponents, strict=True)):
+                with np.errstate(over="ignore"):
+                    values[:, at] = self._body.numbers(source, unit, exponent)
+        if not np.isfinite(values).all():
+            row, at = map(int, np.argwhere(~np.isfinite(values))[0])
+            raise InputError(f"{self.place(row, at)}: got {quoted(self.text(at)[row])}; expected a smaller number")
+        return values
+
+    def _exponents(self, unit: Unit) -> list[int]:
+        exponents = []
+        shared = None if all(self.units) else self._shared_exponent(unit)
+        for source, stated in zip(self._columns, self.units, strict=True):
+            with located(f"heading of column {source + 1}"):
+                exponents.append(unit_exponent(stated, unit) if stated else shared or 0)
+        if shared is None and any(exponents) and not all(self.units):
+            raise InputError(
+                f"heading of column {self._columns[self.units.index('')] + 1}: got no unit, while another column is in "
+                f"{next(filter(None, self.units))}; expected a unit on every column"
+            )
+        return exponents
+
+    def _shared_exponent(self, unit: Unit) -> int | None:
+        """The scale that a title or a comment gives to columns with no unit of their own."""
+        mentioned = [word for note in self.notes for word in mentioned_units(note)]
+        fitting = [word for word in mentioned if unit_named(word) == unit]
+        if not fitting and unit == SIEMENS:  # a table of resistors must not pass for one of conductances
+            fitting = [word for word in mentioned if unit_named(word) == OHM]
+        with located("title or comment"):
+            exponents = {unit_exponent(word, unit) for word in fitting}
+            if len(exponents) > 1:
+                raise InputError(f"got {quoted(', '.join(fitting))}; expected one unit, or a unit on every column")
+        for label in self.labels or ():
+            if any(unit_named(word) == unit for word in mentioned_units(label)):
+                raise InputError(f"got a unit in the row label {quoted(label)}; expected it in the header or the cells")
+        return exponents.pop() if exponents else None
+
+
+def read_table(path: PathLike, *, square: bool = False, sheets: Collection[str] = ()) -> Table:
+    """The table in a text file or a workbook.
+
+    `square` says that a square matrix is expected, which tells a header or an index of bare numbers from data.
+    `sheets` are lower-case names that pick one sheet from several.
+    """
+    grid = _read_grid(path, sheets)
+    with located(path):
+        layout = with_numbered_header(grid, find_layout(grid), square)
+        _refuse_lone_commas(grid, layout)
+        return _table(path, Body(grid, layout.body, layout.width), layout, square)
+
+
+def _read_grid(path: PathLike, sheets: Collection[str]) -> Grid:
+    suffix = Path(path).suffix.lower()
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
+        raise InputError(f"{path}: {suffix} files are not read; save the sheet as .xlsx or .csv")
+    content = read_bytes(path) if suffix in (".xlsx", ".xlsm") else read_text(path)
+    with located(path):
+        return workbook_grid(content, sheets) if isinstance(content, bytes) else text_grid(content)
+
+
+def _refuse_lone_commas(grid: Grid, layout: Layout) -> None:
+    """Rows that are all like `1,234`, or all like `0,5` with a `0,05` among them, may be one column."""
+    if grid.separator != "," or layout.width != 2 or layout.header:
+        return
+    pairs = [re.fullmatch(r"[-+]?\d+,(\d+)", grid.rows[row]) for row in layout.body]
+    tails = [pair[1] for pair in pairs if pair]
+    if all(pairs) and (all(len(tail) == 3 for tail in tails) or any(tail[0] == "0" != tail for tail in tails)):
+        top = layout.body[0]
+        raise InputError(
+            f"{grid.place(top)}: {quoted(grid.rows[top])} may be one number or two; "
+            "name both columns, or write the numbers without commas"
+        )
+
+
+def _table(path: PathLike, body: Body, layout: Layout, square: bool) -> Table:
+    header = layout.header + [""] * (layout.width - len(layout.header))
+    numeric = set(layout.numeric)
+    columns = [at for at in range(layout.width) if at in numeric or header[at] or any(body.text(at))]
+    labels, notes = None, layout.notes
+    first = columns[0]
+    if len(columns) > 1:
+        if first in numeric:
+            labelled = has_index(body, columns, layout.header, square)
+        else:
+            labelled = any(body.text(first)) and not any(map(is_numberlike, body.text(first)))
+        if labelled:
+            labels = tuple(body.text(columns.pop(0)))
+            notes = [*notes, header[first]] if header[first] else notes  # the corner may hold the unit of them all
+            if _TOTAL.fullmatch(labels[-1]):
+                raise InputError(
+                    f"{body.grid.place(body.rows[-1])}: got a {quoted(labels[-1])} row; expected data only"
+                )
+    names, units = zip(*(name_and_unit(header[at]) for at in columns), strict=True)
+    below = dict(enumerate(layout.units))
+    stated = []
+    for at, unit in zip(columns, units, strict=True):
+        other = below.get(at, "")
+        if unit_named(unit) and unit_named(other) and unit != other:
+            raise InputError(
+                f"heading of column {at + 1}: got both {quoted(unit)} and {quoted(other)}; expected one unit"
+            )
+        stated.append(unit if unit_named(unit) else other or unit)
+    return Table(path, names, tuple(stated), labels, tuple(notes), body, tuple(columns))
