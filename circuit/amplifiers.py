@@ -226,10 +226,15 @@ class Table(Amplifier):
     def _fit(self) -> None:
         cubics = [np.vstack([PchipInterpolator(u, v).c[::-1].T, [v[-1], 0, 0, 0]]) for u, v in self.points]
         self.knots, self.cubics = frozen(np.concatenate([u for u, _ in self.points])), frozen(np.vstack(cubics))
+        self._by_power = np.ascontiguousarray(self.cubics.T)
         lengths = np.array([len(u) for u, _ in self.points])
         self._first = (np.cumsum(lengths) - lengths).squeeze()
         self._last = self._first + lengths.squeeze() - 1
-        self._halvings = int(np.ceil(np.log2(lengths.max())))
+        self._left, self._right = self.knots[self._first], self.knots[self._last]
+        # Each curve is laid on a stretch of one common axis, so that a single search serves every neuron.
+        self._squeeze = 1 / (self._right - self._left)
+        self._shift = 2 * np.arange(len(lengths)).squeeze() - self._left * self._squeeze
+        self._keys = self.knots * np.repeat(self._squeeze, lengths) + np.repeat(self._shift, lengths)
         self.low, self.high = self.cubics[self._first, 0], self.cubics[self._last, 0]
         self.swing = (self.high - self.low) / 2
 
@@ -252,23 +257,17 @@ class Table(Amplifier):
 
     def _locate(self, inputs: Floats) -> tuple[Integers, Floats]:
         """The cubic that each input falls in, and how far past its knot the input lies."""
-        held = np.clip(inputs, self.knots[self._first], self.knots[self._last])
-        if len(self.points) == 1:
-            piece = np.minimum(np.searchsorted(self.knots, held, side="right"), self._last) - 1
-        else:
-            piece = self._first + np.zeros(held.shape, dtype=np.intp)
-            for power in reversed(range(self._halvings)):
-                further = np.minimum(piece + 2**power, self._last - 1)
-                piece = np.where(self.knots[further] <= held, further, piece)
+        held = np.minimum(np.maximum(inputs, self._left), self._right)
+        piece = np.minimum(self._keys.searchsorted(held * self._squeeze + self._shift, "right"), self._last) - 1
         return piece, held - self.knots[piece]
 
     def _slope(self, piece: Integers, d: Floats) -> Floats:
-        _, b, c, e = self.cubics.T[:, piece]
+        _, b, c, e = self._by_power.take(piece, axis=1)
         return np.maximum(b + d * (2 * c + d * 3 * e), 0.0)
 
     def _area(self, piece: Integers, d: Floats) -> Floats:
         """∫ u·g′(u) du over the first d of a cubic."""
-        _, b, c, e = self.cubics.T[:, piece]
+        _, b, c, e = self._by_power.take(piece, axis=1)
         rise = d * (b + d * (c + d * e))
         return self.knots[piece] * rise + d**2 * (b / 2 + d * (2 * c / 3 + d * 3 * e / 4))
 
@@ -278,18 +277,18 @@ class Table(Amplifier):
 
     def __call__(self, inputs: Floats) -> Floats:
         piece, d = self._locate(inputs)
-        a, b, c, e = self.cubics.T[:, piece]
+        a, b, c, e = self._by_power.take(piece, axis=1)
         return a + d * (b + d * (c + d * e))
 
     def slope(self, inputs: Floats) -> Floats:
-        inside = (self.knots[self._first] <= inputs) & (inputs <= self.knots[self._last])
+        inside = (self._left <= inputs) & (inputs <= self._right)
         return inside * self._slope(*self._locate(inputs))
 
     def integral(self, inputs: Floats) -> Floats:
         return self._area_up_to(inputs) - self._origin
 
     def input_for(self, outputs: Floats) -> Floats:
-        below, above, _ = np.broadcast_arrays(self.knots[self._first], self.knots[self._last], outputs)
+        below, above, _ = np.broadcast_arrays(self._left, self._right, outputs)
         for _ in range(60):
             middle = (below + above) / 2
             short = self(middle) < outputs

@@ -19,6 +19,6 @@ def no_progress(activity: str, fraction: float | None) -> None:
 
 def frozen(values: ArrayLike) -> Floats:
     """A read-only copy, so that a model cannot change behind its cached properties."""
-    array = np.array(values, dtype=np.float64)
+    array = np.array(values, dtype=np.float64, order="C")
     array.flags.writeable = False
     return array

@@ -74,10 +74,15 @@ class Network:
         return frozen(self.resistance * self.capacitance)
 
     @cached_property
+    def shortest_time(self) -> float:
+        """No mode is faster than this, even with every amplifier at its steepest."""
+        conductance = 1 / self.resistance + self.weights.absolute_product(self.amplifier.gain)
+        return float(np.min(self.capacitance / conductance))
+
+    @cached_property
     def reach(self) -> Floats:
         """Every equilibrium has |u_i| within this, and every trajectory ends up there."""
-        peaks = np.broadcast_to(self.amplifier.peak, self.size)
-        return frozen(self.resistance * (self.weights.absolute_product(peaks) + np.abs(self.bias)))
+        return frozen(self.resistance * (self.weights.absolute_product(self.amplifier.peak) + np.abs(self.bias)))
 
     @cached_property
     def input_scale(self) -> Floats:

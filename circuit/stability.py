@@ -72,7 +72,7 @@ class Equilibrium:
         return Kind.STABLE if growth[0] < -_MARGIN and self.network.balanced is None else Kind.MARGINAL
 
     def _is_minimum(self) -> bool:
-        """Whether the energy has a strict minimum here. The test leaves out C, so wide time constants cannot blur it."""
+        """Whether the energy has a strict minimum here. C plays no part, so wide time constants cannot blur this."""
         if (network := self.network.balanced) is None:
             return False
         scale = np.sqrt(network.amplifier.slope(self.inputs) * network.resistance)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import blas, issymmetric
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from circuit import limits
@@ -16,6 +17,7 @@ from circuit.arrays import Floats, Integers, frozen
 from circuit.errors import InputError, located, quoted
 from circuit.units import LARGEST, SIEMENS, parse_all
 
+_CACHED_SIZE = 1200
 _ROUNDING = 1e-12
 """Asymmetry below this share of a row's sum is rounding, and too small to raise the energy measurably."""
 
@@ -51,11 +53,15 @@ class Weights(ABC):
     @cached_property
     def absolute_sums(self) -> Floats:
         """Σ_j |T_ij|: the conductance with which the synapses load each node."""
-        return frozen(abs(self.matrix).sum(axis=1))
+        return frozen(self._absolute.sum(axis=1))
 
     def absolute_product(self, outputs: Floats) -> Floats:
-        """Σ_j |T_ij|·V_j."""
-        return (abs(self.matrix) @ outputs.T).T
+        """Σ_j |T_ij|·V_j, where V may also be one value for all."""
+        return self.absolute_sums * outputs if np.ndim(outputs) == 0 else (self._absolute @ outputs.T).T
+
+    @cached_property
+    def _absolute(self) -> Any:
+        return abs(self.matrix)
 
     def synapses(self) -> tuple[Integers, Integers, Floats]:
         """Each weight that is not zero, row by row: into which neuron, from which, and its value."""
@@ -108,8 +114,12 @@ class DenseWeights(Weights):
         super().__init__(matrix)
         limits.require_within(len(matrix), limits.DENSE_NEURONS, "neurons in a dense matrix")
         self.matrix = frozen(matrix)
+        # Once the matrix outgrows the cache, reading it is all the cost, and BLAS reads only half of a symmetric one.
+        self._halved = self.size > _CACHED_SIZE and issymmetric(self.matrix)
 
     def product(self, outputs: Floats) -> Floats:
+        if self._halved and outputs.ndim == 1:
+            return blas.dsymv(1.0, self.matrix.T, outputs)
         return outputs.dot(self.matrix.T)
 
     def dense(self) -> Floats:
@@ -126,6 +136,7 @@ class SparseWeights(Weights):
         self.matrix = sparse.csr_array(matrix, dtype=np.float64, copy=True)
         self.matrix.sum_duplicates()
         self.matrix.eliminate_zeros()
+        self.matrix.indices, self.matrix.indptr = sparse.safely_cast_index_arrays(self.matrix)  # less to read
 
     def product(self, outputs: Floats) -> Floats:
         return (self.matrix @ outputs.T).T

@@ -1,5 +1,7 @@
 """Random networks for tests and benchmarks, and a reference that shares no code with the solver."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 from scipy.integrate import solve_ivp
@@ -65,10 +67,14 @@ def textbook_curve(amplifier):
 
 def tight_reference(network, start, times):
     """u at the given times, by another method at a thousand times finer tolerance."""
-    curve, weights = textbook_curve(network.amplifier), network.weights.dense()
+    curve, weights = textbook_curve(network.amplifier), network.weights.matrix
 
     def field(_, u):
         return (weights @ curve(u) - u / network.resistance + network.bias) / network.capacitance
 
     atol = 1e-15 * network.amplifier.swing
     return solve_ivp(field, (0, times[-1]), start, "DOP853", t_eval=times, rtol=1e-13, atol=atol).y.T
+
+
+def backwards(run):
+    return replace(run, times=run.times[-1] - run.times[::-1], inputs=run.inputs[::-1])

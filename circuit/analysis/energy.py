@@ -54,19 +54,19 @@ class EnergyCheck:
 
     def __str__(self) -> str:
         course = f"from {show(self.start, WATT)} to {show(self.end, WATT)}"
-        rise = "never rose"
+        rise = "largest rise: none"
         if self.rise_time is not None:
-            rise = f"rose by at most {show(self.largest_rise, WATT, 2)}, at {show(self.rise_time, SECOND)}"
+            rise = f"largest rise: {show(self.largest_rise, WATT, 2)} at {show(self.rise_time, SECOND)}"
         if self.verdict is EnergyVerdict.NO_GUARANTEE:
             return (
-                f"{self.verdict}: the weights are asymmetric, so no energy has to fall. "
-                f"That of their symmetric part went {course}, and {rise}."
+                f"{self.verdict}: the weights are asymmetric, so no energy has to fall\n"
+                f"that of their symmetric part went {course}\n{rise}"
             )
         if self.rise_time is not None:
             rise += f", where the samples' errors explain {show(self.rise_limit, WATT, 2)}"
         return (
-            f"{self.verdict}: {'the weighted energy' if self.weighted else 'E'} went {course}, and {rise}. "
-            f"It fell by {show(self.fall, WATT)}; the integral of dE/dt gives {show(self.dissipated, WATT)}."
+            f"{self.verdict}: {'the weighted energy' if self.weighted else 'E'} went {course}\n{rise}\n"
+            f"fall: {show(self.fall, WATT)}, and {show(self.dissipated, WATT)} by the integral of dE/dt"
         )
 
 

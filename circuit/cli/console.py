@@ -47,7 +47,9 @@ def report(as_json: bool, record: Mapping[str, Any], heading: str, rows: Sequenc
         print(json.dumps(_plain(record), allow_nan=False))
         return
     width = max((len(label) for label, _ in rows), default=0)
-    say("\n".join([heading, *(f"  {label:{width}}  {text}" for label, text in rows)]))
+    say(" ".join(heading.split()))
+    for label, text in rows:
+        say(f"  {label:{width}}  " + text.replace("\n", "\n" + " " * (width + 4)))
 
 
 def _plain(value: Any) -> Any:

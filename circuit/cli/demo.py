@@ -15,7 +15,10 @@ _EXAMPLE = "textbook-pair"
 
 
 def demo(as_json: Json = False) -> None:
-    """Simulate the textbook pair, and write its portrait and deck here. Nothing is overwritten."""
+    """Run the textbook pair, and draw and export it.
+
+    The portrait and the deck go into the current folder, under names that are not yet taken.
+    """
     from circuit.files.examples import example_path
 
     design = circuit.load(example_path(_EXAMPLE))

@@ -16,7 +16,7 @@ def loading(network: Network) -> Floats:
 
 
 def passive_scale(network: Network) -> float:
-    """The k for `rescaled` that leaves no leak negative: 1 where none is, else a round 1, 2 or 5 times a power of ten."""
+    """The k for `rescaled` that leaves no leak negative: 1 where none is, else 1, 2 or 5 times a power of ten."""
     most = float(loading(network).max())
     if most <= 1 + _ROUNDING:
         return 1.0

@@ -86,7 +86,7 @@ class SolveIvp:
 
         def rest() -> Outcome | None:
             near = equilibrium_near(network, samples.state, at_rest)
-            return near and resting(near, samples.state)
+            return resting(near, samples.state) if near else None
 
         if outcome := rest():
             samples.extend(np.array([slowest]), start[None])
@@ -116,7 +116,7 @@ class SolveIvp:
         method = self.method or ("LSODA" if network.size <= _LSODA_SIZE else "RK45")
         tolerances = self.tolerances(network)
         most_steps = int(np.clip(4_000_000 // network.size, 10, 4000))
-        step = 1e-5 * network.time_constants.min()
+        step = 1e-5 * network.shortest_time
         while samples.time < end:
             stop = min(end, max(first_stop, 2 * samples.time))
             leg = run_leg(

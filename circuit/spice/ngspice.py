@@ -61,6 +61,7 @@ def run_deck(deck: str, time_limit: float, progress: Progress = no_progress, sto
                 _wait(process, time_limit, lambda: progress("Running ngspice", _fraction(log, stop)))
             finally:
                 process.kill()
+                process.wait()
         # ngspice exits with 0 after floating nodes and the like, so its log is read in any case.
         if trouble := _TROUBLE.search(log.read_text(encoding="utf-8", errors="replace")):
             raise NgspiceError(f"ngspice said: {trouble[0].strip()[:200]}")

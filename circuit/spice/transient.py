@@ -33,7 +33,9 @@ def transient_for(network: Network, stop: float) -> Transient:
         "abstol": _rounded(np.min(floor / network.resistance)),
         "chgtol": _rounded(np.min(floor * network.capacitance)),
     }
-    return Transient(_rounded(min(fastest / 1e4, max_step)), stop, _rounded(max_step), options)
+    # ngspice takes its first steps unchecked, and one longer than a growing mode would flip that mode's sign.
+    first_step = min(fastest / 1e4, network.shortest_time / 100, max_step)
+    return Transient(_rounded(first_step), stop, _rounded(max_step), options)
 
 
 def _rounded(value: float) -> float:

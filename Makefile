@@ -1,0 +1,42 @@
+# `make demo` and `make test` each set up what they need, in .venv.
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: demo test lint benchmark netlists pictures ngspice
+
+demo: $(VENV)/has-package
+	$(BIN)/circuit demo
+
+test: $(VENV)/has-tools ngspice
+	$(BIN)/pytest -n auto --dist worksteal
+
+lint: $(VENV)/has-tools
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: $(VENV)/has-tools ngspice
+	$(BIN)/python -m tests.benchmarks.simulate
+
+netlists: $(VENV)/has-package
+	for design in circuit/examples/*.toml; do \
+	  $(BIN)/circuit netlist $$design -o netlists/$$(basename $$design .toml).cir || exit; \
+	done
+
+pictures: $(VENV)/has-package
+	$(BIN)/python docs/pictures/draw.py
+
+ngspice:
+	@sh .ci/need ngspice ngspice
+
+$(VENV)/has-package: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/has-tools: $(VENV)/has-package
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@

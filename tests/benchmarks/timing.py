@@ -1,0 +1,21 @@
+"""What the benchmarks share."""
+
+import time
+
+
+def best_times(*jobs, repeats=5):
+    """The shortest time of each job, in seconds. They take turns, so that a busy spell falls on all alike."""
+    best = [float("inf")] * len(jobs)
+    for _ in range(repeats):
+        for index, job in enumerate(jobs):
+            begun = time.perf_counter()
+            job()
+            best[index] = min(best[index], time.perf_counter() - begun)
+    return best
+
+
+def peak_megabytes():
+    """The most memory that this process has held."""
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

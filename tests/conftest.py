@@ -1,0 +1,40 @@
+"""Settings and fixtures for every test."""
+
+import json
+import os
+import sys
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from circuit.cli import main
+
+os.environ.setdefault("MPLBACKEND", "agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Runs `circuit …` in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["circuit", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return Result(ending.value.code or 0, *capsys.readouterr())
+
+    return run

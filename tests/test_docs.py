@@ -1,0 +1,71 @@
+"""The docs' examples run as written, page by page, in an empty folder.
+
+A `python` block is executed. A `toml` block whose first line is `# NAME.toml` is saved under that name. In a
+`console` block each `$` line is run, and each line under it must be in its output, with `…` for anything; it must
+exit with 0, or with the N of a closing `# exits N`. `sh` blocks set up the machine, and `.ci/run` covers them.
+"""
+
+import doctest
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.paths import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def run_console(block):
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.M):
+        done = subprocess.run(command, shell=True, env=environment, capture_output=True, text=True)
+        printed = done.stdout + done.stderr
+        stated = re.search(r"# exits (\d)$", command)
+        assert done.returncode == (int(stated[1]) if stated else 0), f"{command}\n{printed}"
+        for line in shown.splitlines():
+            pattern = ".*".join(map(re.escape, line.strip().split("…")))
+            assert re.search(pattern, printed), f"{command} did not print {line!r}:\n{printed}"
+
+
+def run_page(text):
+    names = {}
+    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S):
+        if language == "console":
+            run_console(block)
+        elif language == "python":
+            exec(block, names)
+        elif language == "pycon":
+            examples = doctest.DocTestParser().get_doctest(block, names, "page", None, 0)
+            assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples, clear_globs=False).failed
+            names = examples.globs
+        elif language == "toml" and (named := re.match(r"# (\S+\.toml)\n", block)):
+            Path(named[1]).write_text(block, encoding="utf-8")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run_as_written(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tests").symlink_to(ROOT / "tests")
+    run_page(page.read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize(
+    "text", ["```console\n$ echo yes\nno\n```", "```console\n$ false\n```", "```pycon\n>>> 1 + 1\n3\n```"]
+)
+def test_a_wrong_example_fails(text):
+    with pytest.raises(AssertionError):
+        run_page(text)
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            path = page.parent / target if target else page
+            assert path.exists(), f"{page.name}: {target}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.M)
+                assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings], page.name
