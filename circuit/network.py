@@ -43,7 +43,8 @@ class Network:
         leak_resistance: Values | None = None,
         total_resistance: Values | None = None,
     ) -> None:
-        weights = as_weights(weights)
+        with located("weights"):
+            weights = as_weights(weights)
         amplifier = Tanh() if amplifier is None else amplifier
         with located("amplifier"):
             if not isinstance(amplifier, Amplifier):

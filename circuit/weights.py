@@ -152,13 +152,14 @@ class SparseWeights(Weights):
 
 def as_weights(values: object) -> Weights:
     """Weights from nested lists (of numbers, or of text such as `100uS`), a NumPy array or a SciPy sparse one."""
-    with located("weights"):
-        weights = _stored(values)
-        if not weights.absolute_sums.max() <= LARGEST:
-            rows, columns, entries = weights.synapses()
-            worst = np.argmax(np.abs(entries))
-            place = f"row {rows[worst] + 1}: column {columns[worst] + 1}"
-            raise InputError(f"{place}: got {entries[worst]}; expected a finite number in siemens, below {LARGEST:g}")
+    weights = _stored(values)
+    with np.errstate(invalid="ignore", over="ignore"):
+        sound = weights.absolute_sums.max() <= LARGEST
+    if not sound:
+        rows, columns, entries = weights.synapses()
+        worst = np.argmax(np.abs(entries))
+        place = f"row {rows[worst] + 1}: column {columns[worst] + 1}"
+        raise InputError(f"{place}: got {entries[worst]}; expected a finite number in siemens, below {LARGEST:g}")
     return weights
 
 

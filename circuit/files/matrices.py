@@ -5,9 +5,9 @@ from pathlib import Path
 from circuit import limits
 from circuit.errors import InputError, located
 from circuit.files.disk import PathLike, read_bytes
-from circuit.files.numerals import is_numberlike
 from circuit.files.saved_arrays import NAMES, load_mat, load_npy, load_npz
 from circuit.files.tables import Table, read_table
+from circuit.files.tables.numerals import is_numberlike
 from circuit.units import SIEMENS
 from circuit.weights import Weights, as_weights
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from circuit import limits
 from circuit.errors import InputError, quoted
-from circuit.files.grids import Grid, text_grid
-from circuit.files.numerals import is_number, unit_named
 from circuit.files.packed import open_zip, parsing
+from circuit.files.tables.grids import Grid, text_grid
+from circuit.files.tables.numerals import is_number, unit_named
 
 
 def workbook_grid(data: bytes, preferred: Collection[str]) -> Grid:

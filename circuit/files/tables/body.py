@@ -10,8 +10,8 @@ import numpy as np
 from circuit.arrays import Floats
 from circuit.errors import InputError, quoted
 from circuit.files import numerals
-from circuit.files.grids import SPACES, Grid
-from circuit.files.layout import trimmed
+from circuit.files.tables.grids import SPACES, Grid
+from circuit.files.tables.layout import trimmed
 from circuit.units import Unit
 
 _NOT_PLAIN = re.compile(r"[^-+0-9eE.,;\t \n]")

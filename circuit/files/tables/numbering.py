@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from circuit.errors import InputError, quoted
-from circuit.files.body import Body
-from circuit.files.grids import SPACES, Grid
-from circuit.files.layout import Layout, trimmed
-from circuit.files.numerals import is_number, is_numberlike
+from circuit.files.tables.body import Body
+from circuit.files.tables.grids import SPACES, Grid
+from circuit.files.tables.layout import Layout, trimmed
+from circuit.files.tables.numerals import is_number, is_numberlike
 
 _INDEX_NAME = re.compile(r"|#|index|id|unnamed: 0|neuron|row|no\.?", re.IGNORECASE)
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from circuit.arrays import Floats
 from circuit.errors import InputError, located, quoted
-from circuit.files.body import Body
 from circuit.files.disk import PathLike, read_bytes, read_text
-from circuit.files.grids import Grid, text_grid
-from circuit.files.layout import Layout, find_layout
-from circuit.files.numbering import has_index, with_numbered_header
-from circuit.files.numerals import is_numberlike, mentioned_units, name_and_unit, unit_exponent, unit_named
-from circuit.files.workbooks import workbook_grid
+from circuit.files.tables.body import Body
+from circuit.files.tables.grids import Grid, text_grid
+from circuit.files.tables.layout import Layout, find_layout
+from circuit.files.tables.numbering import has_index, with_numbered_header
+from circuit.files.tables.numerals import is_numberlike, mentioned_units, name_and_unit, unit_exponent, unit_named
+from circuit.files.tables.workbooks import workbook_grid
 from circuit.units import OHM, SIEMENS, Unit
 
 _TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum:?|mean:?|average:?|Σ", re.IGNORECASE)

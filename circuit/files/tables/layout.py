@@ -8,8 +8,8 @@ from collections import Counter
 from dataclasses import dataclass
 
 from circuit.errors import InputError, quoted
-from circuit.files.grids import SAMPLE_ROWS, SPACES, Grid, split
-from circuit.files.numerals import NO_UNIT, is_number, is_numberlike, name_and_unit, unit_named
+from circuit.files.tables.grids import SAMPLE_ROWS, SPACES, Grid, split
+from circuit.files.tables.numerals import NO_UNIT, is_number, is_numberlike, name_and_unit, unit_named
 
 _SENTENCE = re.compile(r"\s(?:in|of|for|the|with|from)\s", re.IGNORECASE)
 

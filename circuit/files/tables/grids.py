@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from circuit.errors import InputError
-from circuit.files.numerals import is_number, unit_named
+from circuit.files.tables.numerals import is_number, unit_named
 
 SPACES = " "
 SAMPLE_ROWS = 40
