@@ -58,6 +58,11 @@ class Amplifier(ABC):
         return self.swing / self.gain
 
     @property
+    def middle(self) -> Floats:
+        """The output between low and high, where a neuron's state changes."""
+        return (self.low + self.high) / 2
+
+    @property
     def peak(self) -> Floats:
         """The largest |V|."""
         return np.maximum(np.abs(self.low), np.abs(self.high))
@@ -72,7 +77,8 @@ class Sigmoid(Amplifier):
 
     def __init__(self, gain: Values = 1.0, swing: Values = 1.0) -> None:
         self.gain = quantity("gain", gain, RATIO, positive=True)
-        self.swing = quantity("swing", swing, VOLT, positive=True)
+        peak = swing.removeprefix("±") if isinstance(swing, str) else swing
+        self.swing = quantity("swing", peak, VOLT, positive=True)
         if self.gain.ndim and self.swing.ndim:
             per_neuron("swing", self.swing, len(self.gain))
         self.low, self.high = self.floor * self.swing, self.swing

@@ -12,6 +12,9 @@ from circuit.errors import InputError, located, quoted
 from circuit.network import Network
 from circuit.units import RATIO, SECOND, VOLT, Value, Values, parse_all, positive_value, quantity
 
+_UNDECIDED = 1e-3
+"""An output within this share of its swing of the middle is neither high nor low."""
+
 
 @dataclass(frozen=True, eq=False, init=False)
 class Design:
@@ -48,6 +51,16 @@ class Design:
     def first_state(self, seed: int = 0) -> Floats:
         """Where a run of this design begins."""
         return default_start(self.network, seed) if self.start is None else self.start
+
+    def pattern_at(self, outputs: Floats) -> int | None:
+        """Which of the patterns these outputs show, counted from 1, and negative for a pattern's inverse."""
+        amplifier = self.network.amplifier
+        offsets = (outputs - amplifier.middle) / amplifier.swing
+        matches = self.patterns @ np.where(np.abs(offsets) > _UNDECIDED, np.sign(offsets), 0)
+        for sign in (1, -1):
+            if (found := np.flatnonzero(sign * matches == self.network.size)).size:
+                return sign * int(found[0] + 1)
+        return None
 
 
 def as_design(subject: Network | Design, start: Values | None = None, duration: Value | None = None) -> Design:

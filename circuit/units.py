@@ -71,12 +71,23 @@ def _parse_text(original: str, unit: Unit) -> float:
     if match and _MAYBE_THOUSANDS.fullmatch(match["digits"]):
         raise InputError(f"the comma in {quoted(original)} may mark thousands or decimals; leave it out or use a point")
     if match and (exponent := suffix_exponent(match["suffix"], unit)) is not None:
+        if unit is SIEMENS and exponent > 0 and match["suffix"] in _EXPONENTS:
+            raise InputError(f"{quoted(original)} looks like ohms; expected siemens (S){_advice(text, OHM, unit)}")
         # Joined as text, so that 4.7n is the float nearest to 4.7e-9.
         return float(f"{match['digits'].replace(',', '.')}e{exponent + int(match['power'] or 0)}")
     for other in UNITS if match else ():
         if match and suffix_exponent(match["suffix"], other) is not None:
-            raise InputError(f"{quoted(original)} is in {other.name}; expected {_described(unit)}")
+            advice = _advice(text, other, unit)
+            raise InputError(f"{quoted(original)} is in {other.name}; expected {_described(unit)}{advice}")
     raise InputError(f"got {quoted(original)}; expected a number in {_described(unit)}")
+
+
+def _advice(text: str, typed: Unit, wanted: Unit) -> str:
+    if {typed, wanted} == {SECOND, SIEMENS}:
+        return ": the letter's case tells them apart"
+    if (typed, wanted) == (OHM, SIEMENS) and (ohms := _parse_text(text, OHM)):
+        return f": a weight is a conductance, and that resistor's is {show(1 / ohms, SIEMENS, 6)}"
+    return ""
 
 
 def _described(unit: Unit) -> str:

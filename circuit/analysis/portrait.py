@@ -148,7 +148,7 @@ def _checked_starts(starts: object) -> list[Floats]:
         raise InputError(f"starts: got {quoted(rows)}; expected a list of pairs, such as [[0.3, -0.2], [0.1, 0.5]]")
     checked = []
     for number, row in enumerate(rows, 1):
-        with located(f"starts: pair {number}"):
+        with located(f"trajectory {number}"):
             checked.append(checked_start(row, 2))
     return checked
 

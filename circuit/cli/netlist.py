@@ -9,7 +9,7 @@ import typer
 
 import circuit
 from circuit.cli.console import listed, note, progress_bar, report
-from circuit.cli.options import DesignName, Duration, Json, Seed, Start, check_outputs, split_list
+from circuit.cli.options import DesignName, Duration, Json, Seed, Start, check_outputs, one_start
 
 
 class Cell(StrEnum):
@@ -35,7 +35,7 @@ def netlist(
     design = circuit.load(source)
     check_outputs([output], files_of(source))
     with progress_bar() as progress:
-        deck = circuit.spice.netlist(design, split_list(start), duration, seed=seed, progress=progress)
+        deck = circuit.spice.netlist(design, one_start(start), duration, seed=seed, progress=progress)
     if deck.rescaling:
         note(deck.rescaling)
     if output:

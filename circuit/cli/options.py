@@ -13,16 +13,20 @@ DesignName = Annotated[str, Argument(metavar="DESIGN", help="A design file, or t
 Json = Annotated[bool, Option("--json", help="Print one JSON object, in SI base units.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The seed of anything random, such as the default start.")]
 Start = Annotated[
-    str | None,
+    list[str] | None,
     Option(metavar="U,U,…", help="Each neuron's u at t = 0, as in --start=0.3,-200mV. A lone 0 resets them all."),
 ]
 Duration = Annotated[str | None, Option(metavar="T", help="How long to run, as in 2ms. Without one, until settled.")]
 
 
-def split_list(text: str | None) -> list[str] | None:
+def one_start(given: list[str] | None) -> list[str] | None:
+    if given and len(given) > 1:
+        raise InputError(f"got --start {len(given)} times; expected it once, since this is one run")
+    return split_list(given[0]) if given else None
+
+
+def split_list(text: str) -> list[str]:
     """`0.3,-0.2`, also in brackets as the commands print it, or with semicolons between decimal commas."""
-    if text is None:
-        return None
     text = text.strip().removeprefix("[").removesuffix("]").strip()
     if separator := next((mark for mark in ";," if mark in text), None):
         return text.split(separator)

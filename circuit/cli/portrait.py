@@ -36,7 +36,7 @@ def portrait(
     design = circuit.load(source)
     check_outputs([output], files_of(source))
     circuit.plot.require_format(output)
-    starts = [split_list(text) or [] for text in start] if start else None
+    starts = [split_list(text) for text in start] if start else None
     result = circuit.phase_portrait(design, "V" if plane is Plane.V else "u", starts)
     circuit.plot.save(circuit.plot.portrait(result), output)
     record = {

@@ -11,7 +11,7 @@ import typer
 
 import circuit
 from circuit.cli.console import Exit, listed, note, progress_bar, report
-from circuit.cli.options import DesignName, Duration, Json, Seed, Start, check_outputs, split_list
+from circuit.cli.options import DesignName, Duration, Json, Seed, Start, check_outputs, one_start
 
 if TYPE_CHECKING:
     from circuit.spice.engine import Deviation
@@ -37,7 +37,7 @@ def simulate(
     from circuit.files.designs import files_of
     from circuit.hardware.passive import rescaling_note
 
-    design = as_design(circuit.load(source), split_list(start), duration)
+    design = as_design(circuit.load(source), one_start(start), duration)
     check_outputs([csv, plot], files_of(source))
     if plot:
         circuit.plot.require_format(plot)
@@ -53,7 +53,12 @@ def simulate(
     if plot:
         circuit.plot.save(circuit.plot.waveforms(run, energy, title=design.title), plot)
     record = {"title": design.title, "engine": engine, **run_record(run, energy, deviation)}
-    report(as_json, record, design.title, run_rows(run, energy, deviation))
+    rows = run_rows(run, energy, deviation)
+    record["pattern"] = pattern = design.pattern_at(run.outputs[-1]) if run.status == "settled" else None
+    if len(design.patterns) and run.status == "settled":
+        recalled = f"{'the inverse of ' if pattern < 0 else ''}number {abs(pattern)}" if pattern else "none"
+        rows.insert(1, ("pattern", f"{recalled} of the design's {len(design.patterns)}"))
+    report(as_json, record, design.title, rows)
     raise typer.Exit(exit_status(run, energy, until_settled=design.duration is None))
 
 

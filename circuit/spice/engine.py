@@ -54,14 +54,27 @@ class Deviation:
     outputs: float
     time: float
     """When the outputs differed most."""
+    same_end: bool
+    """Whether every output ends within 1% of its swing of `solve_ivp`'s."""
 
     def __str__(self) -> str:
-        return f"within {show(self.inputs, VOLT, 2)} of solve_ivp in u, and {show(self.outputs, VOLT, 2)} in V"
+        gaps = f"u by at most {show(self.inputs, VOLT, 2)}, and the outputs by {show(self.outputs, VOLT, 2)}"
+        if self.same_end:
+            return f"agrees with solve_ivp: they differ in {gaps}"
+        return (
+            f"ENDS ELSEWHERE than solve_ivp: they differ in {gaps}\n"
+            "From a start on a basin's edge, or in chaos, rounding decides the way. Trust neither end alone."
+        )
 
 
 def deviation(run: Trajectory, progress: Progress = no_progress) -> Deviation:
     """How far a run is from `solve_ivp`'s, from the same start, at the run's own times."""
     reference = SolveIvp().sample(run.network, run.inputs[0], run.times, progress)
-    of_outputs = np.abs(run.outputs - run.network.amplifier(reference)).max(axis=1)
-    worst = np.argmax(of_outputs)
-    return Deviation(float(np.abs(run.inputs - reference).max()), float(of_outputs[worst]), float(run.times[worst]))
+    amplifier = run.network.amplifier
+    gaps = np.abs(run.outputs - amplifier(reference))
+    return Deviation(
+        inputs=float(np.abs(run.inputs - reference).max()),
+        outputs=float(gaps.max()),
+        time=float(run.times[np.argmax(gaps.max(axis=1))]),
+        same_end=bool(np.all(gaps[-1] <= 0.01 * amplifier.swing)),
+    )

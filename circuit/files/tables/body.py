@@ -9,7 +9,7 @@ import numpy as np
 
 from circuit.arrays import Floats
 from circuit.errors import InputError, quoted
-from circuit.files import numerals
+from circuit.files.tables import numerals
 from circuit.files.tables.grids import SPACES, Grid
 from circuit.files.tables.layout import trimmed
 from circuit.units import Unit
