@@ -93,11 +93,15 @@ class Network:
 
     def currents(self, inputs: Floats) -> Floats:
         """The current into each capacitor, C_i·du_i/dt. For symmetric weights it is −∂E/∂V_i."""
-        return self.weights.product(self.amplifier(inputs)) - inputs / self.resistance + self.bias
+        currents = self.weights.product(self.amplifier(inputs))
+        currents -= inputs / self.resistance  # in place, since this is the solver's inner loop
+        currents += self.bias
+        return currents
 
     def field(self, inputs: Floats) -> Floats:
         """du/dt."""
-        return self.currents(inputs) / self.capacitance
+        currents = self.currents(inputs)
+        return np.divide(currents, self.capacitance, out=currents)
 
     def jacobian(self, inputs: Floats) -> Any:
         """∂(du_i/dt)/∂u_j at one state: a sparse array where the weights are sparse."""

@@ -47,6 +47,8 @@ def test_values_as_engineers_type_them(text, unit, value):
         ("10nV", FARAD, "in volts; expected farads"),
         ("100us", SIEMENS, "in seconds"),
         ("2mS", SECOND, "in siemens"),
+        ("-10k", SIEMENS, "looks like ohms.* -100 µS"),
+        ("47kΩ", SIEMENS, "in ohms.* 21.2766 µS"),
         ("1,234", OHM, "thousands or decimals"),
         ("nan", VOLT, "expected a number"),
         (math.nan, VOLT, "expected a number"),

@@ -63,7 +63,8 @@ class EnergyCheck:
                 f"that of their symmetric part went {course}\n{rise}"
             )
         if self.rise_time is not None:
-            rise += f", where the samples' errors explain {show(self.rise_limit, WATT, 2)}"
+            side = "within" if self.largest_rise <= self.rise_limit else "beyond"
+            rise += f", {side} the {show(self.rise_limit, WATT, 2)} that numerical error explains"
         return (
             f"{self.verdict}: {'the weighted energy' if self.weighted else 'E'} went {course}\n{rise}\n"
             f"fall: {show(self.fall, WATT)}, and {show(self.dissipated, WATT)} by the integral of dE/dt"

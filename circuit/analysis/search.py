@@ -11,12 +11,9 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from circuit.arrays import Floats, frozen
-from circuit.limits import require_within
+from circuit.limits import SEARCHED_NEURONS, require_within
 from circuit.network import Network
 from circuit.stability import Equilibrium, equilibrium_near
-
-LARGEST = 32
-"""Neurons. Every start carries a dense Jacobian."""
 
 _STARTS = 5000
 _STEPS = 80
@@ -31,7 +28,7 @@ def find_equilibria(network: Network) -> tuple[Equilibrium, ...]:
 
     A degenerate point is listed once, and a continuum as one point near its middle. Both are `marginal`.
     """
-    require_within(network.size, LARGEST, "neurons in a search for equilibria")
+    require_within(network.size, SEARCHED_NEURONS, "neurons in a search for equilibria")
     ladders = _ladders(network)
     roots = _newton(network, ladders, _starts(ladders))
     # Near a pitchfork the middle root has a narrow basin, but Newton's method hits it from halfway between the others.

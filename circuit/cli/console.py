@@ -69,7 +69,7 @@ def listed(values: Floats, unit: Unit) -> str:
 
     shown = values[:_MOST_LISTED]
     scale, prefix = prefix_for(float(f"{abs(shown).max():.5g}"))
-    numbers = ", ".join(f"{round(value / scale, 4) + 0.0:.5g}" for value in shown)
+    numbers = ", ".join(f"{round(value / scale, 6) + 0.0:.5g}" for value in shown)
     more = f", and {len(values) - len(shown):,} more" if len(values) > len(shown) else ""
     return f"[{numbers}] {prefix}{unit.symbol}{more}"
 

@@ -37,7 +37,7 @@ def demo(as_json: Json = False) -> None:
         second_energy = circuit.check_energy(second)
         deviation = None if second.status == "failed" else circuit.spice.deviation(second)
         record["ngspice"] = run_record(second, second_energy, deviation)
-        verdicts = f"{second.status}, energy {second_energy.verdict}, {deviation}"
+        verdicts = f"{second.status}, energy {second_energy.verdict}\n{deviation}"
         rows.append(("ngspice", verdicts if deviation else f"failed: {second.outcome.reason}"))
         status = status or exit_status(second, second_energy, until_settled=True)
     circuit.plot.save(circuit.plot.portrait(circuit.phase_portrait(design)), picture)

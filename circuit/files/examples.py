@@ -26,8 +26,10 @@ def example_path(name: str) -> Path:
 def design_path(source: PathLike) -> Path:
     """The file that DESIGN stands for. A user's own file wins over an example of the same name."""
     path = Path(source)
-    if path.suffix or path.name != str(source) or path.is_file():
+    if path.suffix or not path.name or path.name != str(source) or path.is_file():
         return path
+    if path.with_suffix(".toml").is_file() and _example_name(path.name) not in example_paths():
+        raise InputError(f"{source}: no such file; did you mean {source}.toml?")
     try:
         return example_path(path.name)
     except InputError as error:

@@ -133,8 +133,8 @@ def test_spirals_at_a_hopf_point_are_cut_short():
         ((PAIR,), "expected a Network"),
         ((TEXTBOOK, "w"), "plane: got 'w'"),
         ((TEXTBOOK, "V", [0.3, -0.2]), "list of pairs"),
-        ((TEXTBOOK, "V", [[0, 1], [1, 2, 3]]), "pair 2.*3"),
-        ((TEXTBOOK, "V", np.array([[0, np.nan]])), "pair 1.*neuron 2"),
+        ((TEXTBOOK, "V", [[0, 1], [1, 2, 3]]), "trajectory 2.*3"),
+        ((TEXTBOOK, "V", np.array([[0, np.nan]])), "trajectory 1.*neuron 2"),
     ],
 )
 def test_bad_input(arguments, message):

@@ -59,7 +59,7 @@ def against_bare_solve_ivp():
 def growth():
     def seconds(weights):
         network, start = problem(weights)
-        return best_times(lambda: circuit.simulate(network, start, DURATION), repeats=3)[0]
+        return best_times(lambda: circuit.simulate(network, start, DURATION), repeats=5)[0]
 
     rng = np.random.default_rng(0)
     for label, make, sizes in (

@@ -35,6 +35,12 @@ def test_the_converter_gives_eleven(cli):
     assert np.round(cli("simulate", "converter", "--json").json["outputs"]).tolist() == [1, 1, 0, 1]
 
 
+def test_the_pattern_that_was_reached_is_named(cli):
+    starts = {"1,-1,1,-1,1,-1,1,-1": 2, "-1,-1,-1,-1,1,1,1,1": -1, "0": None}
+    for start, pattern in starts.items():
+        assert cli("simulate", "memory", f"--start={start}", "--json").json["pattern"] == pattern
+
+
 def test_unsettled_is_inconclusive_only_without_a_duration(cli):
     Path("critical.toml").write_text(cli("examples", "textbook-pair").out.replace("gain = 1.4", "gain = 1"), "utf-8")
     assert cli("simulate", "critical.toml").status == 3
@@ -115,6 +121,7 @@ def test_examples_are_listed(cli):
         ("simulate gone.toml", "gone.toml: no such file"),
         ("simulate flipflop", "did you mean flip-flop?"),
         ("simulate flip-flop --start=0.3", "start: got 1 value(s)"),
+        ("simulate flip-flop --start=1,1 --start=0", "2 times"),
         ("simulate flip-flop --start=1,nan", "start: neuron 2"),
         ("simulate flip-flop --duration=-1ms", "duration: got -1 ms"),
         ("simulate flip-flop --csv run.csv --plot run.gif", "run.gif"),

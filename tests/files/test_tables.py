@@ -10,8 +10,7 @@ from numpy.testing import assert_array_equal
 
 from circuit import limits
 from circuit.errors import InputError
-from circuit.files import numerals
-from circuit.files.tables import read_table
+from circuit.files.tables import numerals, read_table
 from circuit.units import SECOND, SIEMENS, VOLT
 
 CLEAN = "0,0.5,-2\n0.25,0,1234.5\n-3,1,0\n"

@@ -37,6 +37,9 @@ def test_deviation_sees_a_run_that_is_off():
     inputs[50, 1] += 0.01
     found = deviation(replace(run, inputs=inputs))
     assert (found.inputs, found.time) == (pytest.approx(0.01, rel=1e-5), run.times[50])
+    assert found.same_end
+    inputs[-1] *= -1
+    assert "ENDS ELSEWHERE" in str(deviation(replace(run, inputs=inputs)))
 
 
 @pytest.mark.parametrize(
