@@ -1,0 +1,107 @@
+"""A deck as it was read: flat, with every value worked out, and every part knowing where it came from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+GROUND = "0"
+
+
+@dataclass(frozen=True)
+class Place:
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{Path(self.file).name}, line {self.line}"
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A parameter that a value depends on, as written where it was set: `rin=1M`."""
+
+    text: str
+    place: Place
+
+
+@dataclass(frozen=True)
+class Waveform:
+    """What an independent source does in time."""
+
+    resting: float
+    """Its value once the board is released: a DC value, the end of a PWL, the level that a PULSE holds longest."""
+    release: float = 0.0
+    """When it first takes that value to stay (or, if it repeats, for its long stretch)."""
+    steady: bool = True
+    """False for a source that never rests, such as SIN. Then `resting` is its offset."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """A `.model`, with only numbers in it."""
+
+    kind: str
+    """In lower case: d, npn, pnp, nmos, pmos, njf, pjf, vdmos, sw, csw."""
+    parameters: Mapping[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Nodes inside a subcircuit carry the instance path too. A net has one spelling, whatever case it was typed in."""
+
+    name: str
+    """As the deck spells it, with the instance path: `XN6.Rrho`."""
+    kind: str
+    """SPICE's letter: R, C, L, V, I, E, G, F, H, B, S, W, D, Q, M, J or K."""
+    nodes: tuple[str, ...]
+    """The terminals, in SPICE's order. Nodes that are only measured are in `senses` instead."""
+    place: Place
+    instance: tuple[str, ...] = ()
+    """The instance path: `("XN6", "XA")`."""
+    senses: tuple[str, ...] = ()
+    """Nodes whose voltage controls it."""
+    controls: tuple[str, ...] = ()
+    """Names of the parts whose current controls it."""
+    sets_voltage: bool = False
+    """True for V, E, H, and a B that gives a voltage."""
+    value: float | None = None
+    """Of R, C and L, with any multiplier applied."""
+    initial: float | None = None
+    """`IC=` of a capacitor or an inductor."""
+    waveform: Waveform | None = None
+    """Of V and I."""
+    model: Model | None = None
+    settings: tuple[Setting, ...] = ()
+    """The parameters behind its value, the outermost setting of each."""
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that the reader wants a person to know."""
+
+    message: str
+    place: Place
+    parts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Deck:
+    path: str
+    title: str
+    parts: tuple[Part, ...]
+    files: tuple[Path, ...]
+    """The deck and all that it includes."""
+    instances: Mapping[str, Place] = field(default_factory=dict)
+    """Where each subcircuit is called, by its dotted path: `XN6.XA`."""
+    initial_voltages: Mapping[str, float] = field(default_factory=dict)
+    """From `.ic`."""
+    stop: float | None = None
+    """Of `.tran`."""
+    uic: bool = False
+    temperature: float | None = None
+    warnings: tuple[Note, ...] = ()
+    """What was left out, or is read otherwise by plain ngspice."""
+    unsupported: tuple[Note, ...] = ()
+    """Elements that are not among `parts`. With any, the deck cannot be simulated."""

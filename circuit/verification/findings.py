@@ -1,0 +1,83 @@
+"""What verification reports: checks, their findings, and one verdict from them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from circuit.arrays import Floats
+
+WAVEFORM_WARNING = 0.03
+WAVEFORM_FAILURE = 0.10
+"""How far a waveform may be from the theory's, as a share of the peak-to-peak swing."""
+
+
+class Severity(StrEnum):
+    FAIL = "fail"
+    WARNING = "warning"
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    INCONCLUSIVE = "inconclusive"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Only a cause names parts or neurons. What merely follows from it names none."""
+
+    check: str
+    severity: Severity
+    message: str
+    parts: tuple[str, ...] = ()
+    """As the deck spells them, with the instance path."""
+    neurons: tuple[int, ...] = ()
+    """Counted from 1. For a synapse, (into, from)."""
+    file: str | None = None
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    measure: str = ""
+    """What the figure is, in a few words: `largest difference, of the swing`."""
+    figure: float | None = None
+    limit: float | None = None
+    """Both are shares, and are shown in percent."""
+    findings: tuple[Finding, ...] = ()
+    undecided: str | None = None
+    """Why the check could not be made. A board with such a check never passes."""
+
+    @property
+    def verdict(self) -> Verdict:
+        if any(finding.severity is Severity.FAIL for finding in self.findings):
+            return Verdict.FAIL
+        return Verdict.INCONCLUSIVE if self.undecided else Verdict.PASS
+
+
+def verdict_of(checks: Iterable[Check]) -> Verdict:
+    verdicts = {check.verdict for check in checks}
+    if Verdict.FAIL in verdicts:
+        return Verdict.FAIL
+    return Verdict.PASS if verdicts == {Verdict.PASS} else Verdict.INCONCLUSIVE
+
+
+@dataclass(frozen=True, eq=False)
+class Overlay:
+    """A measured run beside the theory's from the same start, for drawing."""
+
+    label: str
+    times: Floats
+    names: tuple[str, ...]
+    """Of the columns: `V1`, `u2`."""
+    measured: Floats
+    expected: Floats | None
+    """Both in volts, with a row for each time. None where the run is not compared."""
+    energies: Floats | None
+    """Of the measured run, in watts."""
