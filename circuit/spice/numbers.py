@@ -1,9 +1,15 @@
 """Numbers as SPICE spells them."""
 
 import math
+import re
 from decimal import Decimal
 
 _WRITTEN = {-15: "f", -12: "p", -9: "n", -6: "u", -3: "m", 3: "k", 6: "Meg", 9: "G", 12: "T"}
+_READ = {scale.lower(): exponent for exponent, scale in _WRITTEN.items()} | {"µ": -6, "μ": -6, "mil": -6, "r": 0}
+_NUMBER = re.compile(
+    r"(?P<digits>[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+))(?:e(?P<exponent>[-+]?[0-9]{1,4}))?"
+    r"(?:(?P<scale>meg|mil|[tgkmuµμnpfr])(?P<decimals>[0-9]*))?[^\W\d_]*+"
+)
 
 
 def number(value: float) -> str:
@@ -15,3 +21,21 @@ def number(value: float) -> str:
     if exponent not in _WRITTEN or 0.1 <= abs(value) < 1:
         return f"{value + 0.0:.13g}"
     return f"{digits.scaleb(-exponent).normalize():f}{_WRITTEN[exponent]}"
+
+
+def read_number(text: str) -> float | None:
+    """The value of `4.7k`, `4k7` or `10µF`, or None for what is no number. `M` is milli, and a unit is ignored."""
+    found = _NUMBER.fullmatch(text.lower())
+    if not found or (found["decimals"] and ("." in found["digits"] or found["exponent"])):
+        return None
+    digits = f"{found['digits']}.{found['decimals']}" if found["decimals"] else found["digits"]
+    value = float(f"{digits}e{int(found['exponent'] or 0) + _READ.get(found['scale'], 0)}")
+    return value * 25.4 if found["scale"] == "mil" else value
+
+
+def ltspice_spelling(text: str) -> str | None:
+    """What there is about a number, if anything, that plain ngspice does not read."""
+    found = _NUMBER.fullmatch(text.lower())
+    if found and found["decimals"]:
+        return "digits after the scale factor"
+    return "a μ for micro" if found and found["scale"] in ("µ", "μ") else None

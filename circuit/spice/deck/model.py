@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from circuit.spice.deck.terms import Term
+
 GROUND = "0"
 
 
@@ -36,6 +38,10 @@ class Waveform:
     """When it first takes that value to stay (or, if it repeats, for its long stretch)."""
     steady: bool = True
     """False for a source that never rests, such as SIN. Then `resting` is its offset."""
+    shape: str = "dc"
+    """dc, pulse, pwl, sin or exp. A PULSE that does not repeat for ever is given as the PWL that it equals."""
+    arguments: tuple[float, ...] = ()
+    """Of the shape, in SPICE's order and with every default filled in."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +81,16 @@ class Part:
     model: Model | None = None
     settings: tuple[Setting, ...] = ()
     """The parameters behind its value, the outermost setting of each."""
+    written: str = ""
+    """The value of R, C or L as the deck spells it: `1M`, `{rin}`."""
+    gain: float | None = None
+    """Of a linear E, F, G or H, and the coupling of K."""
+    formula: Term | None = None
+    """The voltage or current of a behavioural part, which is then simulated from this alone."""
+    options: Mapping[str, float] = field(default_factory=dict)
+    """Of a diode or a transistor: area, w, l, m and so on."""
+    state: str = ""
+    """`on` or `off`, where a switch or a semiconductor is told how to start."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,190 @@
+"""Parameters and functions, and the working out of expressions that use them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+from itertools import islice
+
+from circuit import limits
+from circuit.errors import InputError, quoted
+from circuit.spice.deck.blocks import Definition
+from circuit.spice.deck.functions import IN_LTSPICE, IN_PARAMETERS, IN_PSPICE, Meanings, apply
+from circuit.spice.deck.grammar import parse
+from circuit.spice.deck.model import Place, Setting
+from circuit.spice.deck.notes import DeckError, Notes, UnsupportedError
+from circuit.spice.deck.terms import Call, Signal, Term, Word, walk
+from circuit.spice.numbers import ltspice_spelling, read_number
+
+ROOM_TEMPERATURE = 27.0
+_CONSTANTS: dict[str, Term] = {"pi": math.pi, "e": math.e, "true": 1.0, "false": 0.0, "time": Signal("time")}
+_RANDOM = {"mc", "agauss", "aunif", "unif", "gauss", "flat"}
+_SETTINGS_KEPT = 20
+
+
+@dataclass
+class Reading:
+    """What holds throughout a deck."""
+
+    notes: Notes
+    ltspice: bool
+    temperature: float = ROOM_TEMPERATURE
+    _trees: dict[str, Term] = field(default_factory=dict)
+
+    def tree(self, text: str) -> Term:
+        if read_number(text) is not None:
+            return Word(text)
+        if text not in self._trees:
+            self.notes.spend(len(text))
+            self._trees[text] = parse(text.strip('"'), self.ltspice)
+        return self._trees[text]
+
+
+@dataclass(frozen=True)
+class Value:
+    term: Term
+    settings: tuple[Setting, ...]
+
+
+Outcome = Value | DeckError | UnsupportedError
+"""A parameter's fault counts only if it is used: a vendor's library holds much that a board never touches."""
+
+
+class Scope:
+    """The parameters of one call of a subcircuit. Those of its callers show through, as in ngspice."""
+
+    def __init__(
+        self,
+        reading: Reading,
+        definitions: Mapping[str, Definition],
+        caller: Scope | None = None,
+        given: Mapping[str, Definition] | None = None,
+    ) -> None:
+        self.reading, self._caller = reading, caller
+        self._functions = {key: each for key, each in definitions.items() if each.arguments is not None}
+        self._values = {key: caller._outcome(each) for key, each in (given or {}).items()} if caller else {}
+        own = {key: each for key, each in definitions.items() if key not in self._values}
+        for key in self._in_order(own):
+            if key not in self._functions:
+                self._values[key] = self._outcome(own[key])
+
+    def evaluate(self, text: str, place: Place, meanings: Meanings = IN_PARAMETERS) -> Value:
+        evaluation = _Evaluation(self.reading, place, IN_LTSPICE if self.reading.ltspice else meanings)
+        term = evaluation.of(self.reading.tree(text), self, {}, 0)
+        if isinstance(term, float) and not math.isfinite(term):
+            raise InputError(f"{quoted(text)} has no finite value")
+        self.reading.notes.spend(term.size if isinstance(term, Call) else 0)
+        return Value(term, tuple(islice(evaluation.settings, _SETTINGS_KEPT)))
+
+    def number(self, text: str, place: Place) -> float:
+        return constant(self.evaluate(text, place).term)
+
+    def parameter(self, key: str) -> Outcome | None:
+        return self._values.get(key) or (self._caller.parameter(key) if self._caller else None)
+
+    def function(self, key: str) -> Definition | None:
+        return self._functions.get(key) or (self._caller.function(key) if self._caller else None)
+
+    def _outcome(self, definition: Definition) -> Outcome:
+        try:
+            with self.reading.notes.at(definition.place):
+                value = self.evaluate(definition.text, definition.place)
+        except (DeckError, UnsupportedError) as error:
+            return error
+        if value.settings and isinstance(self.reading.tree(definition.text), Word):
+            return value  # `rin={rho}` only hands on what was set elsewhere
+        return Value(value.term, (Setting(f"{definition.name}={definition.text}", definition.place), *value.settings))
+
+    def _in_order(self, definitions: Mapping[str, Definition]) -> list[str]:
+        """Each after those that it uses."""
+        uses = {
+            key: sorted(each for each in self._uses(definitions[key]) if each in definitions) for key in definitions
+        }
+        try:
+            return list(TopologicalSorter(uses).static_order())
+        except CycleError as error:
+            first = definitions[min(error.args[1])]
+            raise self.reading.notes.error(f"{quoted(first.name)} is defined by itself", first.place) from None
+
+    def _uses(self, definition: Definition) -> set[str]:
+        try:
+            terms = list(walk(self.reading.tree(definition.text)))
+        except InputError:
+            terms = []  # reported if it is used
+        with self.reading.notes.at(definition.place):
+            self.reading.notes.spend(1 + len(terms))
+        used = {term.text.lower() for term in terms if isinstance(term, Word)} - set(definition.arguments or ())
+        if self._caller and self._caller.parameter(definition.key):
+            used.discard(definition.key)  # `r={2*r}` in a subcircuit means the caller's r
+        return used | {f"{term.name}()" for term in terms if isinstance(term, Call)}
+
+
+def constant(term: Term) -> float:
+    if not isinstance(term, float):
+        raise UnsupportedError("a value that follows a voltage, a current or the time is not supported here")
+    return term
+
+
+class _Evaluation:
+    def __init__(self, reading: Reading, place: Place, meanings: Meanings) -> None:
+        self._reading, self._place, self._meanings = reading, place, meanings
+        self._steps = 0
+        self.settings: dict[Setting, None] = {}
+
+    def of(self, term: Term, scope: Scope, arguments: Mapping[str, Term], depth: int) -> Term:
+        self._steps += 1
+        self._reading.notes.spend(1)
+        if isinstance(term, Word):
+            return self._word(term.text, scope, arguments)
+        if not isinstance(term, Call):
+            return term
+        limits.require_within(depth, limits.EXPRESSION_DEPTH, "levels in an expression")
+        limits.require_within(self._steps, limits.EXPRESSION_TERMS, "terms in an expression")
+        values = [self.of(argument, scope, arguments, depth + 1) for argument in term.arguments]
+        if not (function := scope.function(f"{term.name}()")):
+            return self._built_in(term.name, values)
+        names = function.arguments or ()
+        if len(names) != len(values):
+            raise InputError(f"got {len(values)} arguments to {quoted(function.name)}; expected {len(names)}")
+        with self._reading.notes.at(function.place):
+            body = self._reading.tree(function.text)
+        # ngspice expands a function in place, so its body sees the parameters of the call.
+        return self.of(body, scope, dict(zip(names, values, strict=True)), depth + 1)
+
+    def _word(self, text: str, scope: Scope, arguments: Mapping[str, Term]) -> Term:
+        if (number := read_number(text)) is not None:
+            if spelling := ltspice_spelling(text):
+                self._warn(
+                    f"{quoted(text)} is read as {number:g}, as in LTspice; plain ngspice can misread {spelling}",
+                    spelling,
+                )
+            return number
+        key = text.lower()
+        if key in arguments:
+            return arguments[key]
+        outcome = scope.parameter(key)
+        if isinstance(outcome, Value):
+            self.settings.update(dict.fromkeys(outcome.settings))
+            return outcome.term
+        if outcome:
+            raise outcome.with_traceback(None)
+        if key in ("temp", "temper"):
+            return self._reading.temperature
+        if key in _CONSTANTS:
+            return _CONSTANTS[key]
+        raise InputError(f"{quoted(text)} is neither a number nor a parameter")
+
+    def _built_in(self, name: str, values: list[Term]) -> Term:
+        if name in _RANDOM and values:
+            self._warn(f"{name}() and other random values are taken at their nominal value", "random")
+            return values[0] if len(values) > 1 else 0.0
+        if name == "^" and self._meanings is IN_LTSPICE:
+            self._warn("^ is read as exclusive or, as in LTspice; to plain ngspice it is a power", name)
+        if name == "pwr" and self._meanings is IN_PSPICE:
+            self._warn("pwr(x, y) is read as |x|**y, as in PSpice; plain ngspice keeps the sign of x", name)
+        return apply(self._meanings.get(name, name), *values)
+
+    def _warn(self, message: str, kind: str) -> None:
+        self._reading.notes.warn(message, self._place, kind=kind)

@@ -1,0 +1,198 @@
+"""Reading a deck: its subcircuits are expanded, and its parts then joined by name."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from circuit.errors import InputError, quoted
+from circuit.files.disk import PathLike
+from circuit.spice.deck import directives
+from circuit.spice.deck.blocks import Block, Header, sort_into_blocks
+from circuit.spice.deck.controlled import behavioural_source, controlled_source
+from circuit.spice.deck.includes import Files
+from circuit.spice.deck.instances import Element, Instance, positive
+from circuit.spice.deck.model import GROUND, Deck, Note, Part, Place
+from circuit.spice.deck.notes import Notes, UnsupportedError
+from circuit.spice.deck.parameters import Reading, Scope
+from circuit.spice.deck.passives import coupling, passive
+from circuit.spice.deck.semiconductors import semiconductor
+from circuit.spice.deck.statements import Statement
+from circuit.spice.deck.switches import switch
+from circuit.spice.deck.terms import walk
+from circuit.spice.deck.waveforms import independent_source
+
+_READERS: dict[str, Callable[[Element], list[Part]]] = {
+    **dict.fromkeys("RCL", passive),
+    **dict.fromkeys("VI", independent_source),
+    **dict.fromkeys("EFGH", controlled_source),
+    **dict.fromkeys("SW", switch),
+    **dict.fromkeys("DQMJ", semiconductor),
+    "B": behavioural_source,
+    "K": coupling,
+}
+_UNSUPPORTED = {
+    **dict.fromkeys("TOPY", "transmission lines"),
+    "A": "A devices (code models and special functions)",
+    "N": "compiled and digital devices",
+    "U": "digital devices and RC lines",
+    "Z": "MESFETs and IGBTs",
+}
+
+
+def read_deck(path: PathLike) -> Deck:
+    """The circuit in a SPICE deck. Nothing is run and nothing is written."""
+    notes = Notes()
+    files = Files(Path(path), notes)
+    top = sort_into_blocks(files.statements, notes)
+    reading = Reading(notes, files.ltspice)
+    scope = Scope(reading, top.definitions)
+    temperature = directives.temperature(top, scope)
+    if temperature is not None:  # the temperature may be a parameter, and parameters may use it
+        reading.temperature = temperature
+        scope = Scope(reading, top.definitions)
+    timing = directives.timing(top, scope)
+    flat = _Flattening(notes)
+    flat.expand(Instance(top, scope, timing, directives.global_nets(top)))
+    if not flat.parts and not notes.unsupported:
+        raise InputError(f"{path}: holds no parts; expected a SPICE deck")
+    parts, initial_voltages = flat.joined()
+    return Deck(
+        path=str(path),
+        title=directives.title(top, files.first_line),
+        parts=parts,
+        files=tuple(files.read),
+        instances=flat.instances,
+        initial_voltages=initial_voltages,
+        stop=timing.stop,
+        uic=timing.uic,
+        temperature=temperature,
+        warnings=tuple(sorted(notes.warnings.values(), key=_position)),
+        unsupported=tuple(sorted(notes.unsupported, key=_position)),
+    )
+
+
+class _Flattening:
+    def __init__(self, notes: Notes) -> None:
+        self._notes = notes
+        self.parts: list[Part] = []
+        self.instances: dict[str, Place] = {}
+        self._places: dict[str, Place] = {}
+        self._ports: dict[str, str] = {}
+        self._initial: list[tuple[str, float, Statement]] = []
+        self._reported: set[Block] = set()
+
+    def expand(self, instance: Instance) -> None:
+        block = instance.block
+        if block not in self._reported:
+            self._reported.add(block)
+            directives.report_unread(block, self._notes)
+        for statement in block.elements:
+            element = Element(statement, instance)
+            with self._notes.at(element.place, element.name):
+                self._claim(element.name, statement)
+                self.parts += map(_finite, _read(element))
+        for statement, header in block.calls:
+            name = instance.named(statement.name)
+            with self._notes.at(statement.place, name):
+                self._claim(name, statement)
+                called = _called(instance, statement, header)
+                self.instances[name] = statement.place
+                self._ports |= {called.named(port).lower(): net for port, net in called.ports.items()}
+                self._notes.spend(len(called.block.directives))
+                self.expand(called)
+        self._initial += directives.initial_voltages(instance)
+
+    def _claim(self, name: str, statement: Statement) -> None:
+        self._notes.spend((len(name) + len(statement.text)) // 8)
+        if name.lower() in self._places:
+            raise InputError(f"the name is used already, at {self._places[name.lower()]}")
+        self._places[name.lower()] = statement.place
+
+    def joined(self) -> tuple[tuple[Part, ...], dict[str, float]]:
+        """The parts and the `.ic` values, with one spelling for each name whatever the order of the lines."""
+        spellings = {net for part in self.parts for net in part.nodes}
+        measured = {net for part in self.parts for net in part.senses}
+        nets = {net.lower(): net for group in (measured, spellings) for net in sorted(group, reverse=True)}
+        nets[GROUND] = GROUND
+        by_name = {part.name.lower(): part for part in self.parts}
+        parts = []
+        for part in self.parts:
+            nodes, senses = (tuple(nets[net.lower()] for net in group) for group in (part.nodes, part.senses))
+            if part.controls or (nodes, senses) != (part.nodes, part.senses):
+                part = replace(part, nodes=nodes, senses=senses)
+                with self._notes.at(part.place, part.name):
+                    parts.append(replace(part, controls=tuple(self._controls(part, by_name))))
+            else:
+                parts.append(part)
+        return tuple(parts), self._initial_voltages(nets)
+
+    def _controls(self, part: Part, by_name: dict[str, Part]) -> Iterator[str]:
+        for name in part.controls:
+            if name.lower() not in self._places:
+                raise InputError(f"there is no part {quoted(name)}")
+            control = by_name.get(name.lower())
+            if control is None or len(control.nodes) != 2 or (part.kind == "K" and control.kind != "L"):
+                raise UnsupportedError(f"following the current of {quoted(name)} is not supported")
+            yield control.name
+
+    def _initial_voltages(self, nets: dict[str, str]) -> dict[str, float]:
+        voltages: dict[str, float] = {}
+        for name, value, statement in self._initial:
+            key = name.lower() if name.lower() in nets else name.lower().replace(":", ".")  # LTspice's X1:u
+            net = nets.get(self._ports.get(key, key).lower(), GROUND)
+            if net == GROUND:
+                self._notes.warn(f".ic names {quoted(name)}, which is no node that can be set", statement.place)
+                continue
+            if voltages.get(net, value) != value:
+                self._notes.warn(f".ic sets {quoted(name)} again; the last value is used", statement.place)
+            voltages[net] = value
+        return voltages
+
+
+def _read(element: Element) -> list[Part]:
+    if element.kind in _READERS:
+        return _READERS[element.kind](element)
+    if element.kind in _UNSUPPORTED:
+        raise UnsupportedError(f"{_UNSUPPORTED[element.kind]} are not supported")
+    raise InputError("is not an element, a directive or a comment")
+
+
+def _called(caller: Instance, statement: Statement, header: Header) -> Instance:
+    *nets, name = header.names
+    block = caller.block.subcircuit(name)
+    if block is None:
+        raise UnsupportedError(f"the subcircuit {quoted(name)} is not defined in the deck or its includes")
+    if len(nets) != len(block.ports):
+        raise InputError(f"got {len(nets)} nodes; the subcircuit {quoted(name)} has {len(block.ports)}")
+    given, copies = dict(header.parameters), caller.copies
+    if "m" in given and "m" not in block.definitions:
+        copies = positive(copies * caller.scope.number(given.pop("m").text, statement.place), "m")
+    for key in sorted(given.keys() - block.definitions.keys()):
+        message = f"the subcircuit {quoted(name)} declares no parameter {quoted(given[key].name)}"
+        caller.scope.reading.notes.warn(message, given[key].place, kind=message)
+    return replace(
+        caller,
+        block=block,
+        scope=Scope(caller.scope.reading, block.definitions, caller.scope, given),
+        caller=caller,
+        path=(*caller.path, statement.name),
+        ports={port.lower(): caller.net(net) for port, net in zip(block.ports, nets, strict=True)},
+        copies=copies,
+        models={},
+    )
+
+
+def _finite(part: Part) -> Part:
+    """Finite values can still overflow once they are multiplied."""
+    numbers = [part.value, part.gain, *part.options.values(), *(part.model.parameters.values() if part.model else ())]
+    if part.waveform:
+        numbers += [part.waveform.resting, *part.waveform.arguments]
+    terms = walk(part.formula) if part.formula is not None else ()
+    if any(isinstance(number, float) and not math.isfinite(number) for number in (*numbers, *terms)):
+        raise InputError("has a value that is not finite")
+    return part
+
+
+def _position(note: Note) -> tuple[str, int]:
+    return note.place.file, note.place.line

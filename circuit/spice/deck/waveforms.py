@@ -1,0 +1,134 @@
+"""Independent sources: what each does in time, and where it comes to rest."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate, pairwise
+
+from circuit.errors import InputError
+from circuit.spice.deck.instances import Element, refuse_others
+from circuit.spice.deck.model import Part, Waveform
+from circuit.spice.deck.passives import with_parasitics
+from circuit.spice.deck.words import split_options
+
+_SMALL_SIGNAL = {"ac", "distof1", "distof2"}
+_SHAPES = {"pulse", "pwl", "sin", "sine", "exp"}
+_UNSUPPORTED = {"sffm", "am", "trnoise", "trrandom", "repeat", "file", "trigger", "load", "table", "tbl", "external"}
+_STEP_WITHOUT_TRAN = 1e-9
+_SETTLING = 10  # time constants, after which an EXP is within 0.005% of its end
+
+
+def independent_source(element: Element) -> list[Part]:
+    nodes = element.take_nets(2)
+    bare, options = split_options(element.rest)
+    fields = _by_keyword(bare)
+    refuse_others(fields.keys() & _UNSUPPORTED or options.keys() & _UNSUPPORTED)
+    options.pop("ac", None)
+    levels = [options.pop("dc")] if "dc" in options else fields["dc"]
+    shapes = [key for key in fields if key in _SHAPES]
+    if len(levels) > 1 or len(shapes) > 1:
+        raise InputError("expected one value, or one of PULSE, PWL, SIN and EXP")
+    shape = shapes[0] if shapes else "dc"
+    texts = fields[shape] if shapes else levels or ["0"]
+    settings = {each: None for text in texts for each in element.instance.scope.evaluate(text, element.place).settings}
+    values = [element.number(text) for text in texts]
+    copies = element.take_copies(options)
+    if shape == "pwl" and element.reading.ltspice:  # +1m is a time after the one before
+        steps = zip(values[::2], texts[::2], strict=True)
+        values[::2] = list(accumulate(steps, lambda t, step: step[0] + t * (step[1][0] == "+"), initial=0.0))[1:]
+    if shape == "pwl" and "td" in options:
+        delay = element.number(options.pop("td"))
+        values[::2] = [time + delay for time in values[::2]]
+    if element.kind == "I":
+        heights = slice(1, None, 2) if shape == "pwl" else slice(2)
+        values[heights] = [copies * value for value in values[heights]]
+    waveform = _waveform(element, shape, values)
+    part = element.part(nodes, sets_voltage=element.kind == "V", waveform=waveform, settings=tuple(settings))
+    return with_parasitics(element, part, options, copies)
+
+
+def _by_keyword(bare: list[str]) -> dict[str, list[str]]:
+    fields: dict[str, list[str]] = {"dc": []}
+    keyword = "dc"
+    for word in bare:
+        if any(word.lower() in keywords for keywords in (_SHAPES, _SMALL_SIGNAL, _UNSUPPORTED, ("dc",))):
+            fields.setdefault(keyword := word.lower(), [])
+        else:
+            fields[keyword].append(word)
+    return fields
+
+
+def _waveform(element: Element, shape: str, values: list[float]) -> Waveform:
+    timing = element.instance.timing
+    step, stop = timing.step or _STEP_WITHOUT_TRAN, timing.stop or math.inf
+    if shape == "dc":
+        return Waveform(values[0])
+    if shape == "pwl":
+        return _pwl(values, stop)
+    most = {"pulse": 8, "exp": 6}.get(shape, 7)
+    if not 2 <= len(values) <= most:
+        raise InputError(f"got {len(values)} values for {shape.upper()}; expected 2 to {most}")
+    if shape == "pulse":
+        return _pulse(element, values, step, stop)
+    values = values + [0.0] * (most - len(values))
+    return _exp(values, step, stop) if shape == "exp" else _sin(values, stop)
+
+
+def _pwl(values: Sequence[float], stop: float) -> Waveform:
+    times, levels = values[::2], values[1::2]
+    if not levels or len(times) != len(levels) or any(later < time for time, later in pairwise(times)):
+        raise InputError("expected PWL to have pairs of a time and a value, with the times in order")
+    at = min(bisect_left(times, stop), len(times) - 1)
+    if at and times[at] > stop and levels[at] != levels[at - 1]:
+        share = (stop - times[at - 1]) / (times[at] - times[at - 1])
+        return Waveform(levels[at - 1] + share * (levels[at] - levels[at - 1]), stop, False, "pwl", tuple(values))
+    while at and levels[at - 1] == levels[at]:
+        at -= 1
+    return Waveform(levels[at], times[at] if at else 0.0, True, "pwl", tuple(values))
+
+
+def _pulse(element: Element, values: list[float], step: float, stop: float) -> Waveform:
+    first, second, delay, rise, fall, width, period, cycles = values + [0.0] * (8 - len(values))
+    if min(rise, fall, width, period, cycles) < 0:
+        raise InputError("expected no negative duration in PULSE")
+    if element.reading.ltspice and width:  # its edges default to a tenth of the shorter level
+        step = min(width, period - width if period > width else width) / 10
+    elif element.reading.ltspice and len(values) > 5:  # and its width of 0 is one, as in a triangle
+        width = 1e-6 * (rise or step)
+    rise, fall = rise or step, fall or step
+    corners = [(0.0, first), (rise, second)]
+    if width:
+        corners += [(rise + width, second), (rise + width + fall, first)]
+    count = int(cycles) if cycles >= 1 and period and width else 1
+    element.reading.notes.spend(8 * count)
+    points = [(delay + cycle * period + time, level) for cycle in range(count) for time, level in corners]
+    # A period that the edges overrun cuts them short.
+    times = accumulate((time for time, _ in points), max)
+    finite = _pwl([each for time, (_, level) in zip(times, points, strict=True) for each in (time, level)], stop)
+    if cycles >= 1 or not period:
+        return finite
+    arguments = (first, second, delay, rise, fall, width or period, period)
+    if delay + period >= stop * (1 - 1e-9):
+        return replace(finite, shape="pulse", arguments=arguments)
+    if not width or width > period - rise - width - fall:
+        return Waveform(second, max(0.0, delay + rise), True, "pulse", arguments)
+    return Waveform(first, max(0.0, delay + rise + width + fall), True, "pulse", arguments)
+
+
+def _sin(values: list[float], stop: float) -> Waveform:
+    offset, amplitude, frequency, delay, damping, phase, cycles = values
+    refuse_others(["a count of cycles"] if cycles else [])
+    return Waveform(
+        offset, 0.0, not amplitude, "sin", (offset, amplitude, frequency or 1 / stop, delay, damping, phase)
+    )
+
+
+def _exp(values: list[float], step: float, stop: float) -> Waveform:
+    first, second, delay, rise, back, fall = values
+    delay, rise, fall = delay or step, rise or step, fall or step
+    back = back or delay + step
+    resting, release = (
+        (first, back + _SETTLING * max(rise, fall)) if back < stop else (second, delay + _SETTLING * rise)
+    )
+    return Waveform(resting, min(release, stop), release <= stop, "exp", (first, second, delay, rise, back, fall))
