@@ -87,7 +87,7 @@ SAME = {
     "pandas printed": "   0  1  2\n" + labelled(0, 1, 2, separator="  "),
     "numbered from one": "T,1,2,3\n" + labelled(1, 2, 3),
     "R": '"V1" "V2" "V3"\n' + labelled('"1"', '"2"', '"3"', separator=" "),
-    "cell units": "0,500mS,-2S\n0.25 S,0,1k2345\n-3,1,0",
+    "cell units": "0,500mS,-2S\n0.25 S,0,1k2345S\n-3,1,0",
     "cell units between spaces": "0 500 mS -2\n0.25 0 1234.5\n-3 1 0",
 }
 
@@ -183,7 +183,7 @@ REFUSED = [
     ("a (uSS),b (uSS)\n0,1\n1,0", r"heading of column 1: 'uSS' is no known unit"),
     ("a (uS),b\n0,1\n1,0", r"heading of column 2: got no unit"),
     ("a (uS),b (uS)\nmS,mS\n0,1\n1,0", r"heading of column 1: got both 'uS' and 'mS'"),
-    ("a (uS),b (uS)\n0,1k\n1,0", r"line 2, column 2: '1k' has a prefix"),
+    ("a (uS),b (uS)\n0,1m\n1,0", r"line 2, column 2: '1m' has a prefix"),
     ("Resistors (kΩ)\n0,1\n1,0", r"title or comment: 'kΩ' is in ohms"),
     ("# in uS\n# in mS\n0,1\n1,0", r"title or comment: got 'uS, mS'"),
     ("a (uS),0,1\nb (uS),1,0", r"got a unit in the row label"),
