@@ -1,0 +1,193 @@
+"""Measured waveforms: a simulator's transient, or an oscilloscope's table."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from circuit.arrays import Floats
+from circuit.errors import InputError, located, quoted
+from circuit.files.disk import PathLike, read_bytes
+from circuit.files.raw import Plot, is_raw, plots_in
+from circuit.files.tables import Table, _read_grid, _table
+from circuit.files.tables.body import Body
+from circuit.files.tables.grids import Grid
+from circuit.files.tables.layout import find_layout, trimmed
+from circuit.files.tables.numerals import is_number, unit_named
+from circuit.units import LARGEST, SECOND, VOLT, parse, show
+
+_PREAMBLE = 100
+"""An instrument's settings are within this many rows."""
+_NOT_A_VOLTAGE = re.compile(r"i[a-z]?\(.*|.*#branch|@.*|energy", re.IGNORECASE)
+_NOT_A_TIME = re.compile(r"freq.*|x|index|samples?|sequence|ch(annel)? ?\w|[uv]b?\d+|v\(.*|.*sweep", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    times: Floats
+    """In seconds, rising. They need not be evenly spaced, nor start at 0."""
+    channels: dict[str, Floats]
+    """In volts, in the file's order."""
+    label: str = "capture"
+    """The file, and which of its runs this is."""
+
+
+def read_capture(path: PathLike, run: int | None = None) -> Capture:
+    """The transient in a file. Where there are several, as after a `.step`, `run` picks one, counted from 1."""
+    captures = read_captures(path)
+    if run is None and len(captures) > 1:
+        raise InputError(f"{path}: holds {len(captures)} runs, as a stepped simulation does; choose one, or save one")
+    if run is not None and not 1 <= run <= len(captures):
+        raise InputError(f"{path}: got run {run}; expected one from 1 to {len(captures)}")
+    return captures[(run or 1) - 1]
+
+
+def read_captures(path: PathLike) -> list[Capture]:
+    """Every transient in a raw file or a table."""
+    if is_raw(path, data := read_bytes(path)):
+        captures = _transients(path, plots_in(path, data))
+    else:
+        del data
+        captures = [_tabulated(path, grid) for grid in _runs(_read_grid(path, ()))]
+    labels = [f"{path}, run {number}" for number in range(1, len(captures) + 1)] if captures[1:] else [str(path)]
+    return [_checked(replace(capture, label=label)) for capture, label in zip(captures, labels, strict=True)]
+
+
+def _checked(capture: Capture) -> Capture:
+    times = capture.times
+    with located(capture.label):
+        if not capture.channels:
+            raise InputError("holds no voltage; expected a column of times and one for each channel")
+        for name, values in [("time", times), *capture.channels.items()]:
+            if np.iscomplexobj(values) or not np.all(np.abs(values) <= LARGEST):
+                raise InputError(f"{quoted(name)} has a value that is not a finite, real number")
+        if (back := np.flatnonzero(np.diff(times) < 0)).size:
+            raise InputError(f"time goes back after {show(times[back[0]], SECOND)}; expected one run, in order")
+        # A simulator may write both sides of a breakpoint at one time.
+        kept = np.append(np.diff(times) > 0, True)
+        if kept.mean() < 0.9:
+            raise InputError("many samples share one time; save the times with more digits")
+        if kept.sum() < 2:
+            raise InputError("holds one sample; expected a waveform")
+    return Capture(times[kept], {name: values[kept] for name, values in capture.channels.items()}, capture.label)
+
+
+def _transients(path: PathLike, plots: list[Plot]) -> list[Capture]:
+    captures = []
+    for plot in plots:
+        (scale, times), *others = plot.vectors.items()
+        if scale == "time":
+            captures.append(Capture(times, {name: v for name, v in others if not _NOT_A_VOLTAGE.fullmatch(name)}))
+    if not captures:
+        names = ", ".join(dict.fromkeys(quoted(plot.name) for plot in plots))
+        raise InputError(f"{path}: holds {names}; expected a transient analysis (.tran)")
+    return captures
+
+
+def _runs(grid: Grid) -> Iterator[Grid]:
+    """LTspice's text export has one header, and a line above each step."""
+    marks = [row for row, text in enumerate(grid.rows) if text.startswith("Step Information:")]
+    if not marks:
+        yield grid
+    for mark, end in pairwise([*marks, len(grid.rows)]):
+        top, body = slice(marks[0]), slice(mark + 1, end)
+        yield replace(grid, rows=grid.rows[top] + grid.rows[body], lines=grid.lines[top] + grid.lines[body])
+
+
+def _tabulated(path: PathLike, grid: Grid) -> Capture:
+    with located(path):
+        settings = {cells[0].lower(): cells[1:] for cells in _preamble(grid) if cells}
+        grid, clock = _without_rigol_clock(_without_side_notes(grid))
+        grid = _with_plain_headings(grid)
+        layout = find_layout(grid)
+        table = _table(path, Body(grid, layout.body, layout.width), layout, False)
+    if clock:
+        times = clock[0] + clock[1] * table.column(0)
+    elif unit_named(table.units[0]) != SECOND and _NOT_A_TIME.fullmatch(table.names[0]):
+        raise InputError(f"{path}: the first column is {quoted(table.names[0])}; expected time, in seconds")
+    else:
+        times = table.column(0, SECOND)
+    return Capture(times, _voltages(table, settings))
+
+
+def _voltages(table: Table, settings: dict[str, list[str]]) -> dict[str, Floats]:
+    # wrdata, and Tektronix's newer scopes, repeat the time beside each channel.
+    first = table.column(0)
+    columns = [
+        at
+        for at in range(1, table.shape[1])
+        if (table.names[at] or not np.array_equal(table.column(at), first))
+        and (table.names[at] != table.names[0] or not table.names[0])
+    ]
+    for at in set(range(1, table.shape[1])) - set(columns):
+        if not np.array_equal(table.column(at), first):
+            raise InputError(f"{table.place(0, at)}: got a second, different time column; expected one time for all")
+    listed = [unit for unit in settings.get("vertical units", []) if unit_named(unit)]
+    units = listed if len(listed) == len(columns) else [""] * len(columns)
+    channels: dict[str, Floats] = {}
+    for number, (at, listed_unit) in enumerate(zip(columns, units, strict=True), 1):
+        name = table.names[at] or f"CH{number}"
+        if _NOT_A_VOLTAGE.fullmatch(name) or unit_named(table.units[at] or listed_unit) not in (VOLT, None):
+            continue
+        if name in channels:
+            raise InputError(f"{table.path}: got two columns named {quoted(name)}; expected a name for each")
+        scale = parse(f"1{listed_unit}", VOLT) if listed_unit and not table.units[at] else 1
+        channels[name] = scale * table.column(at, VOLT)
+    return channels
+
+
+def _preamble(grid: Grid) -> list[list[str]]:
+    return [trimmed(grid.cells(row)) for row in range(min(_PREAMBLE, len(grid.rows)))]
+
+
+def _joined(grid: Grid, cells: list[str]) -> str:
+    return grid.separator.join(f'"{cell}"' if grid.separator in cell else cell for cell in cells)
+
+
+def _without_side_notes(grid: Grid) -> Grid:
+    """Older Tektronix and Siglent scopes put their settings in three columns to the left of each time column."""
+    top = _preamble(grid)
+    if not top or top[0][:1] != ["Record Length"] or len(top[0]) < 5:
+        return grid
+    notes = {at + step for at, cell in enumerate(top[0]) if cell == "Record Length" for step in range(3)}
+    rows = [
+        _joined(grid, [cell for at, cell in enumerate(trimmed(grid.cells(row))) if at not in notes])
+        for row in range(len(grid.rows))
+    ]
+    lines = [line for line, row in zip(grid.lines, rows, strict=True) if row]
+    rows = list(filter(None, rows))
+    sources = [cells[at + 1] for cells in top for at in sorted(notes)[::3] if cells[at:-1][:1] == ["Source"]]
+    first = [cell for at, cell in enumerate(top[0]) if at not in notes]
+    if is_number(first[0]) and 2 * len(sources) == sum(map(bool, first)):
+        names = iter([name for source in sources for name in ("Time", source)])
+        rows, lines = [_joined(grid, [cell and next(names) for cell in first]), *rows], [lines[0] - 1, *lines]
+    return replace(grid, rows=rows, lines=lines)
+
+
+def _without_rigol_clock(grid: Grid) -> tuple[Grid, tuple[float, float] | None]:
+    """Rigol numbers its samples, and ends its two heading rows with the time of the first and the interval."""
+    for row, (names, below) in enumerate(pairwise(_preamble(grid))):
+        if [name.lower() for name in names[-2:]] == ["start", "increment"] and len(below) == len(names):
+            with located(grid.place(row + 1)):
+                start, increment = (parse(cell, SECOND) for cell in below[-2:])
+            headings = [_joined(grid, ["Sample", *names[1:-2]]), _joined(grid, ["-", *below[1:-2]])]
+            return replace(grid, rows=headings + grid.rows[row + 2 :], lines=grid.lines[row:]), (start, increment)
+    return grid, None
+
+
+def _with_plain_headings(grid: Grid) -> Grid:
+    """Keysight heads its channels with bare numbers, and Siglent gives their unit as `Value` or names only units."""
+    rows, lines, top = list(grid.rows), list(grid.lines), _preamble(grid)
+    for row, cells in enumerate(top):
+        if cells[:1] == ["x-axis"]:
+            rows[row] = _joined(grid, ["Time", *(f"CH{cell}" if cell.isdigit() else cell for cell in cells[1:])])
+            # It also writes times for which it has no sample, at either end.
+            kept = [at for at in range(row, len(rows)) if grid.separator in rows[at].strip(grid.separator + " ")]
+            return replace(grid, rows=[rows[at] for at in kept], lines=[lines[at] for at in kept])
+        if cells[:1] == ["Second"] and set(cells[1:]) <= {"Volt", "Value"}:
+            sources = [above[1:] for above in top[:row] if above[:1] == ["Source"] and len(above) == len(cells)]
+            names = sources[0] if sources else [f"CH{number}" for number in range(1, len(cells))]
+            return replace(grid, rows=[_joined(grid, ["Time", *names]), *rows[row + 1 :]], lines=lines[row:])
+    return grid

@@ -1,0 +1,94 @@
+"""Which voltage of the network each channel of a capture shows."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from circuit.errors import InputError, quoted
+from circuit.files.captures import Capture
+from circuit.network import Network
+
+_TARGET = re.compile(r"(u|vb|v)([1-9]\d{0,8})")
+_SCOPE_CHANNEL = re.compile(r"(?:channel|chan|ch|c)?[ _]?(\d+)|(?:channel|ch)[ _]?([a-h])")
+
+
+@dataclass(frozen=True)
+class Probe:
+    channel: str
+    kind: str
+    """`u`, `v` or `vb`."""
+    neuron: int
+    """Counted from 0."""
+
+    @property
+    def target(self) -> str:
+        return f"{self.kind}{self.neuron + 1}"
+
+    def __str__(self) -> str:
+        return self.target if _key(self.channel) == self.target else f"{self.target} ({self.channel})"
+
+
+def assign(
+    network: Network, capture: Capture, channels: Mapping[str, str] | None, nodes: Mapping[str, str] | None
+) -> tuple[list[Probe], list[str]]:
+    """The probes, and remarks on channels that were left out."""
+    nets = {_key(net): target for net, target in (nodes or {}).items()}
+    names, remarks = list(capture.channels), []
+    if channels:
+        pairs = [(_find(name, names), target) for name, target in channels.items()]
+    else:
+        pairs = [(name, nets[_key(name)]) for name in names if _key(name) in nets]
+        pairs = pairs or [(name, name) for name in names if _TARGET.fullmatch(_key(name))]
+    if not pairs:
+        if spare := names[network.size :]:
+            # A simulator saves every net, in an order that means nothing.
+            if not all(_SCOPE_CHANNEL.fullmatch(name.lower()) for name in names):
+                raise InputError(
+                    f"{capture.label}: got {len(names)} channels, {quoted(', '.join(names), 80)}, for {network.size} "
+                    f"neurons; say which is which, as in --channels {names[0]}=u1"
+                )
+            remarks.append(f"The channels were taken as u1, u2, … in order, which leaves out {', '.join(spare)}.")
+        pairs = [(name, f"u{number}") for number, name in enumerate(names[: network.size], 1)]
+    probes = [_probe(name, target, network.size) for name, target in pairs]
+    if channels:
+        for listed in [probe.target for probe in probes], [probe.channel for probe in probes]:
+            if twice := [name for name in listed if listed.count(name) > 1]:
+                raise InputError(f"channels: got {twice[0]} twice; expected each once")
+    mirrored = [probe for probe in probes if _is_single_supply_inverse(network, capture, probe)]
+    if mirrored:
+        remarks.append(f"{', '.join(map(str, mirrored))}: not compared, since on a single supply vb is not −V.")
+    return [probe for probe in probes if probe not in mirrored], remarks
+
+
+def _key(name: str) -> str:
+    """`V(U1)` is `u1`."""
+    name = name.strip().lower()
+    return name[2:-1] if name.startswith("v(") and name.endswith(")") else name
+
+
+def _find(wanted: str, names: list[str]) -> str:
+    def number(name: str) -> str:
+        """`CH1`, `Channel 1`, `C1` and `1` are the same."""
+        match = _SCOPE_CHANNEL.fullmatch(_key(name))
+        return match[1] or match[2] if match else _key(name)
+
+    for same in (str, _key, number):
+        if len(found := [name for name in names if same(name) == same(wanted)]) == 1:
+            return found[0]
+    raise InputError(f"channels: got {quoted(wanted)}; expected one of the capture's: {quoted(', '.join(names), 200)}")
+
+
+def _probe(channel: str, target: str, size: int) -> Probe:
+    match = _TARGET.fullmatch(_key(target))
+    if not match or int(match[2]) > size:
+        raise InputError(
+            f"channel {quoted(channel)}: got {quoted(target)}; expected u, v or vb and a neuron from 1 to {size}, "
+            "such as u1"
+        )
+    return Probe(channel, match[1], int(match[2]) - 1)
+
+
+def _is_single_supply_inverse(network: Network, capture: Capture, probe: Probe) -> bool:
+    amplifier = network.amplifier
+    one_sided = bool((amplifier.middle > amplifier.swing / 2).all())
+    return probe.kind == "vb" and one_sided and capture.channels[probe.channel].max() > amplifier.swing.min() / 2

@@ -1,0 +1,139 @@
+"""A capture on an even grid of times, with what the data itself tells of its noise, sampling and clipping."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.integrate import cumulative_trapezoid
+from scipy.ndimage import binary_opening, median_filter
+
+from circuit.arrays import Floats, Integers
+from circuit.files.captures import Capture
+from circuit.network import Network
+from circuit.verification.capture.channels import Probe
+
+SIGMAS = 4
+"""How many standard deviations of noise a sample is allowed."""
+_MOST_VALUES = 400_000
+_QUIET = 0.002
+"""Averaging aims at noise of this share of a channel's range."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """Arrays have a row for each time, or a value for each probe, or both."""
+
+    probes: list[Probe]
+    times: Floats
+    values: Floats
+    """u or V. An inverted output is stored as the V that it stands for."""
+    noise: Floats
+    """How far noise and quantisation can put one of the `values` from the truth."""
+    scatter: Floats
+    """The r.m.s. of what averaging took out: noise, or an oscillation too fast for the grid."""
+    rails: Integers
+    """+1 or −1 where a channel may be cut off at the top or the bottom of its range, and 0 elsewhere."""
+    gaps: Floats
+    """The time between the capture's samples, or between the grid's where that is longer."""
+    leaps: Floats
+    """How far each channel moved in that time."""
+
+    @property
+    def step(self) -> float:
+        return float(self.times[1] - self.times[0])
+
+    @property
+    def neurons(self) -> Integers:
+        return np.array([probe.neuron for probe in self.probes])
+
+    @property
+    def is_input(self) -> np.ndarray:
+        return np.array([probe.kind == "u" for probe in self.probes])
+
+    def bounds(self) -> tuple[Floats, Floats]:
+        """What the truth lies between."""
+        low, high = self.values - self.noise, self.values + self.noise
+        return np.where(self.rails < 0, -np.inf, low), np.where(self.rails > 0, np.inf, high)
+
+    def part(self, rows: slice | Integers) -> Trace:
+        return replace(
+            self,
+            times=self.times[rows],
+            values=self.values[rows],
+            rails=self.rails[rows],
+            gaps=self.gaps[rows],
+            leaps=self.leaps[rows],
+        )
+
+    def in_scale(self, scale: float) -> Trace:
+        """In the design's terms, for a board whose u is `scale` times the design's."""
+        factors = np.where(self.is_input, 1 / scale, 1.0)
+        return replace(
+            self,
+            values=self.values * factors,
+            noise=self.noise * np.abs(factors),
+            scatter=self.scatter * np.abs(factors),
+            rails=self.rails * np.sign(factors).astype(np.int8),
+            leaps=self.leaps * np.abs(factors),
+        )
+
+
+def trace_of(network: Network, capture: Capture, probes: list[Probe]) -> Trace:
+    times = capture.times
+    samples = [capture.channels[probe.channel] * (-1 if probe.kind == "vb" else 1) for probe in probes]
+    step = _step(network, times, samples)
+    edges = times[0] + step * np.arange(int((times[-1] - times[0]) / step * (1 + 1e-9)) + 1)
+    grid, every = edges[:-1] + step / 2, np.union1d(times, edges)
+    at_edges = np.searchsorted(every, edges)
+    before = np.clip(np.searchsorted(times, grid) - 1, 0, len(times) - 2)
+    gaps = np.diff(times)[before]
+    columns = []
+    for values in samples:
+        means = np.diff(cumulative_trapezoid(np.interp(every, times, values), every, initial=0)[at_edges]) / step
+        # Noise of limited bandwidth hides from neighbouring samples, so those further apart are asked too.
+        noise = SIGMAS * max(_deviation(means), _deviation(means[::3]) * (len(means) > 150)) + _quantum(values) / 2
+        # The median of the steps' r.m.s., so that edges do not count.
+        squares = np.interp(every, times, (values - np.interp(times, grid, means)) ** 2)
+        scatter = np.sqrt(np.quantile(np.diff(cumulative_trapezoid(squares, every, initial=0)[at_edges]) / step, 0.5))
+        rails = np.interp(grid, times, _cut_off(values, times).astype(float) - _cut_off(-values, times))
+        means = median_filter(means, 3, mode="nearest")  # a lone spike is the instrument's
+        leaps = np.abs(np.where(gaps > step, np.diff(values)[before], np.gradient(means)))
+        columns.append((means, noise, scatter, np.sign(rails).astype(np.int8), leaps))
+    means, noise, scatter, rails, leaps = (np.array(column).T for column in zip(*columns, strict=True))
+    return Trace(probes, grid, means, noise, scatter, rails, np.maximum(gaps, step), leaps)
+
+
+def _step(network: Network, times: Floats, samples: list[Floats]) -> float:
+    """A small share of the fastest time constant, and a larger one where there is noise to average away."""
+    duration, interval = times[-1] - times[0], np.quantile(np.diff(times), 0.1)
+    fastest = min(network.time_constants.min(), duration / 4)
+    noise = max(_deviation(values) / (np.ptp(values) or 1) for values in samples)
+    step = np.clip(interval * (noise / _QUIET) ** 2, fastest / 200, fastest / 20)
+    step = max(step, duration / max(_MOST_VALUES // max(len(samples), network.size), 2000))
+    return float(min(interval * max(1, round(step / interval)), duration / 8))
+
+
+def _deviation(values: Floats) -> float:
+    """The standard deviation of the noise. Fourth differences cancel a smooth signal, and their median its edges."""
+    return float(np.median(np.abs(np.diff(values, 4))) / 0.6745 / np.sqrt(70)) if len(values) > 4 else 0.0
+
+
+def _quantum(values: Floats) -> float:
+    """The converter's step. Where there is none, the nearest two values are so near that it does not matter."""
+    levels = np.unique(values)
+    return float(np.diff(levels).min()) if len(levels) > 1 else 0.0
+
+
+def _cut_off(values: Floats, times: Floats) -> np.ndarray:
+    """Where a channel stays at exactly its highest value, as it neither would with noise nor could after a corner."""
+    top, quantum = values.max(), _quantum(values)
+    stuck = binary_opening(values == top, np.ones(8))
+    if not stuck.any() or stuck.all():
+        return np.zeros_like(stuck)
+    if _deviation(values[~stuck]) > max(0.7 * quantum, 1e-3 * np.ptp(values)):
+        return stuck
+    # An exponential slows down as it arrives, and a ramp that meets the end of the range does not.
+    arrival, depth = int(np.argmax(stuck)), max(0.02 * np.ptp(values), 4 * quantum)
+    near, far = (np.flatnonzero(values[:arrival] < top - count * depth) for count in (1, 2))
+    return stuck & bool(far.size and times[arrival - 1] - times[near[-1]] <= 1.4 * (times[near[-1]] - times[far[-1]]))
