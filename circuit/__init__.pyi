@@ -14,10 +14,16 @@ from .errors import CircuitError as CircuitError
 from .errors import InputError as InputError
 from .errors import MissingProgramError as MissingProgramError
 from .files.designs import load as load
+from .files.saving import save as save
 from .files.waveforms import write_csv as write_csv
 from .network import Network as Network
 from .solvers import simulate as simulate
 from .solvers.ivp import SolveIvp as SolveIvp
+from .spice.extraction import Board as Board
+from .spice.extraction import NotHopfieldError as NotHopfieldError
+from .spice.extraction import extract as extract
 from .stability import Equilibrium as Equilibrium
 from .trajectory import Status as Status
 from .trajectory import Trajectory as Trajectory
+from .verification import Report as Report
+from .verification import verify as verify

@@ -123,15 +123,19 @@ class Network:
     def balanced(self) -> Network | None:
         """A network with the same trajectories and symmetric weights, or None where there is none.
 
-        Multiplying neuron i's equation by p_i changes no trajectory. Where that makes T symmetric, the result's
-        energy is a weighted energy of this network, and it never rises.
+        Its energy is a weighted energy of this network, and never rises.
         """
         if self.weights.is_symmetric:
             return self
         if (factors := self.weights.symmetrizer) is None:
             return None
+        scaled = self.with_rows_scaled(factors)
+        return scaled.replace(weights=scaled.weights.symmetric_part())
+
+    def with_rows_scaled(self, factors: Floats) -> Network:
+        """Each neuron's equation multiplied by a positive factor, which changes the energy and no trajectory."""
         return self.replace(
-            weights=self.weights.scaled(factors).symmetric_part(),
+            weights=self.weights.scaled(factors),
             bias=factors * self.bias,
             capacitance=factors * self.capacitance,
             total_resistance=self.resistance / factors,

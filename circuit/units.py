@@ -150,6 +150,16 @@ def positive_value(name: str, value: object, unit: Unit) -> float:
     return float(array)
 
 
+def share(name: str, value: object) -> float:
+    """A tolerance or the like, as `5%` or as 0.05. A bare 5 is refused, since it may mean either 5% or 500%."""
+    with located(name):
+        in_percent = isinstance(value, str) and value.rstrip().endswith("%")
+        number = parse(str(value).strip("±% "), RATIO) / 100 if in_percent else parse(value, RATIO)
+        if not 0 <= number < 1:
+            raise InputError(f"got {quoted(value)}; expected a share below 100%, such as 5% or 0.05")
+    return number
+
+
 def per_neuron(name: str, values: Floats, size: int) -> Floats:
     """One value repeated for every neuron, or a list that has one for each."""
     if values.ndim and len(values) != size:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from circuit.cli import demo, examples, netlist, portrait, simulate
+from circuit.cli import demo, examples, extract, netlist, portrait, simulate, verify
 from circuit.cli.console import Exit, note
 from circuit.errors import CircuitError
 
@@ -18,7 +18,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo.demo, examples.examples, simulate.simulate, portrait.portrait, netlist.netlist):
+for command in (
+    demo.demo,
+    examples.examples,
+    simulate.simulate,
+    portrait.portrait,
+    netlist.netlist,
+    extract.extract,
+    verify.verify,
+):
     app.command()(command)
 
 

@@ -17,6 +17,14 @@ Start = Annotated[
     Option(metavar="U,U,…", help="Each neuron's u at t = 0, as in --start=0.3,-200mV. A lone 0 resets them all."),
 ]
 Duration = Annotated[str | None, Option(metavar="T", help="How long to run, as in 2ms. Without one, until settled.")]
+Neurons = Annotated[
+    str | None, Option(metavar="C3,C1,…", help="The neurons' capacitors, in order, if not those found.")
+]
+TimeLimit = Annotated[str, Option(metavar="T", help="The longest that each run of ngspice may take.")]
+
+
+def split_names(text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip() for name in re.split("[,;]", text) if name.strip()]
 
 
 def one_start(given: list[str] | None) -> list[str] | None:

@@ -10,7 +10,7 @@ from circuit.amplifiers import SIGMOIDS, Amplifier, Table
 from circuit.design import Design
 from circuit.errors import InputError, located, quoted, suggestion
 from circuit.files.disk import PathLike, read_text
-from circuit.files.examples import design_path
+from circuit.files.examples import design_path, example_paths
 from circuit.network import Network
 
 _RESISTANCES = ("leak_resistance", "total_resistance")
@@ -27,6 +27,12 @@ def load(source: PathLike) -> Design:
     document = _document(path)
     with located(source):
         return _design(document, path)
+
+
+def names_design(source: PathLike) -> bool:
+    """Whether an argument that may be a deck or a design is the latter."""
+    path = Path(source)
+    return path.suffix.lower() == ".toml" or (not path.exists() and path.name in example_paths())
 
 
 def files_of(source: PathLike) -> list[Path]:

@@ -60,6 +60,11 @@ class Check:
             return Verdict.FAIL
         return Verdict.INCONCLUSIVE if self.undecided else Verdict.PASS
 
+    @property
+    def outcome(self) -> str:
+        """The verdict, or `warning` for a pass that has findings."""
+        return Severity.WARNING if self.findings and self.verdict is Verdict.PASS else self.verdict
+
 
 def verdict_of(checks: Iterable[Check]) -> Verdict:
     verdicts = {check.verdict for check in checks}

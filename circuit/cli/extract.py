@@ -1,0 +1,101 @@
+"""`circuit extract`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import circuit
+from circuit.cli.console import Exit, listed, note, progress_bar, report
+from circuit.cli.options import Json, Neurons, TimeLimit, check_outputs, split_names
+
+_MOST_SHOWN = 16
+
+
+def extract(
+    source: Annotated[Path, typer.Argument(metavar="DECK", help="A SPICE netlist of the board.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="DESIGN", help="Save it as a design.")
+    ] = None,
+    neurons: Neurons = None,
+    time_limit: TimeLimit = "300s",
+    as_json: Json = False,
+) -> None:
+    """Recover the network from a deck.
+
+    It finds the neurons, and measures T, I, R, C and the amplifiers' curves in ngspice.
+    """
+    from circuit.spice.deck import read_deck
+    from circuit.spice.ngspice import NgspiceError
+
+    deck = read_deck(source)
+    check_outputs([output], deck.files)
+    for warning in deck.warnings:
+        note(f"warning: {warning.place}: {warning.message}")
+    try:
+        with progress_bar() as progress:
+            board = circuit.extract(deck, split_names(neurons), time_limit=time_limit, progress=progress)
+    except (circuit.NotHopfieldError, NgspiceError) as error:
+        note(f"inconclusive: {source}: {error}")
+        if as_json:
+            report(True, {"verdict": "inconclusive", "reason": str(error), "neurons": []}, "", [])
+        raise typer.Exit(Exit.INCONCLUSIVE) from None
+    departure = f"the deck's currents are within {100 * board.departure:.2g}% of a neuron's drive of this network's"
+    if output:
+        circuit.save(board.design, output, f"Extracted from {source.name}: {departure}.")
+    rows = [*_rows(board), ("departure", departure), *([("wrote", str(output))] if output else [])]
+    report(as_json, _record(board), deck.title or source.name, rows)
+
+
+def neuron_records(board: circuit.Board) -> list[dict[str, Any]]:
+    return [
+        {
+            "capacitor": neuron.state.name,
+            "input": neuron.node,
+            "summing_node": neuron.state.node,
+            "output": neuron.output,
+            "inverted_output": neuron.inverted,
+            "virtual_ground": neuron.sign < 0,
+            "zero": neuron.zero,
+        }
+        for neuron in board.neurons
+    ]
+
+
+def _record(board: circuit.Board) -> dict[str, Any]:
+    network = board.network
+    return {
+        "title": board.deck.title,
+        "neurons": neuron_records(board),
+        "weights": network.weights.dense(),
+        "bias": network.bias,
+        "resistance": network.resistance,
+        "capacitance": network.capacitance,
+        "amplifiers": [
+            {"inputs": n.inputs, "outputs": n.outputs, "inverted_outputs": n.inverted_outputs} for n in board.neurons
+        ],
+        "start": board.start,
+        "departure": board.departure,
+    }
+
+
+def _rows(board: circuit.Board) -> list[tuple[str, str]]:
+    import numpy as np
+
+    from circuit.units import AMPERE, FARAD, OHM, SIEMENS, VOLT, show
+
+    network, rows = board.network, []
+    gains = np.broadcast_to(network.amplifier.gain, network.size)
+    for i, neuron in enumerate(board.neurons[:_MOST_SHOWN]):
+        nets = {"u": neuron.node, "V": neuron.output, "−V": neuron.inverted}
+        where = ", ".join(f"{name} on {net}" for name, net in nets.items() if net)
+        bias = neuron.bias if abs(neuron.bias) > 1e-5 * board.drive[i] else 0
+        values = [show(neuron.capacitance, FARAD), show(neuron.resistance, OHM), show(bias, AMPERE, 3)]
+        swing = f"{show(neuron.outputs.min(), VOLT, 3)} to {show(neuron.outputs.max(), VOLT, 3)}"
+        text = f"{neuron.state.name}: {where}{', at a virtual ground' if neuron.sign < 0 else ''}\n"
+        text += "C = {}, R = {}, I = {}, ".format(*values) + f"gain {gains[i]:.3g}, V from {swing}\n"
+        rows.append((f"neuron {i + 1}", text + f"T = {listed(network.weights.dense()[i], SIEMENS)}"))
+    more = network.size - _MOST_SHOWN
+    return [*rows, ("…", f"and {more} more neurons, which --json lists")] if more > 0 else rows

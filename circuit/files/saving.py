@@ -1,0 +1,57 @@
+"""Writing a design file."""
+
+from typing import Any
+
+import numpy as np
+import tomli_w
+
+from circuit import limits
+from circuit.amplifiers import Amplifier, Table
+from circuit.arrays import Floats
+from circuit.design import Design, as_design
+from circuit.files.disk import PathLike, write_text
+from circuit.network import Network
+
+
+def save(subject: Network | Design, path: PathLike, comment: str = "") -> None:
+    """Write a design that `load` reads back exactly, under an optional comment."""
+    design = as_design(subject)
+    network = design.network
+    limits.require_within(network.size, limits.SAVED_NEURONS, "neurons in a saved design")
+    sections: dict[str, dict[str, Any]] = {
+        "": {
+            "title": design.title or None,
+            "weights": network.weights.dense().tolist(),
+            "bias": _shared(network.bias) if network.bias.any() else None,
+            "capacitance": _shared(network.capacitance),
+            "total_resistance": _shared(network.resistance),
+            "patterns": design.patterns.astype(int).tolist() or None,
+        },
+        "amplifier": _amplifier(network.amplifier),
+        "run": {"start": None if design.start is None else design.start.tolist(), "duration": design.duration},
+    }
+    lines = [f"# {''.join(c if c.isprintable() else ' ' for c in line)}" for line in comment.splitlines()]
+    for name, section in sections.items():
+        entries = [_entry(key, value) for key, value in section.items() if value is not None]
+        lines += ["", f"[{name}]", *entries] if name and entries else entries
+    write_text(path, "\n".join([*lines, ""]))
+
+
+def _shared(values: Floats) -> Any:
+    return float(values.flat[0]) if np.ptp(values) == 0 else values.tolist()
+
+
+def _amplifier(amplifier: Amplifier) -> dict[str, Any]:
+    if not isinstance(amplifier, Table):
+        return {"kind": amplifier.kind, "gain": _shared(amplifier.gain), "swing": _shared(amplifier.swing)}
+    inputs, outputs = ([curve[column].tolist() for curve in amplifier.points] for column in (0, 1))
+    return {"kind": amplifier.kind, "inputs": inputs, "outputs": outputs}
+
+
+def _entry(key: str, value: Any) -> str:
+    """A matrix gets a line for each row, where tomli-w would give one to each number."""
+    if isinstance(value, str):
+        return tomli_w.dumps({key: value}).rstrip("\n")
+    if isinstance(value, list) and isinstance(value[0], list):
+        return "\n".join([f"{key} = [", *(f"  {row}," for row in value), "]"])
+    return f"{key} = {value}"

@@ -1,0 +1,96 @@
+"""Recovering the network from someone else's deck, from its connections and its behaviour alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from circuit import limits
+from circuit.arrays import Floats, Progress, no_progress
+from circuit.files.disk import PathLike
+from circuit.spice.deck import Deck, read_deck
+from circuit.spice.extraction.assembly import assemble
+from circuit.spice.extraction.bench import TIME_LIMIT, Bench
+from circuit.spice.extraction.board import Board, Neuron, NotHopfieldError, Synapse
+from circuit.spice.extraction.feeds import feeds_into
+from circuit.spice.extraction.states import find_states, named_states, natural_order
+from circuit.spice.extraction.survey import survey
+from circuit.spice.extraction.sweeps import Prober, Sweep, trace_curves
+from circuit.spice.extraction.wiring import Wiring
+from circuit.spice.ngspice import executable
+from circuit.units import SECOND, Value, positive_value
+
+__all__ = ["Board", "Neuron", "NotHopfieldError", "Synapse", "extract"]
+
+UNEXPLAINED = 0.05
+"""Past this share of a node's drive from currents that no resistor carries, the deck is another kind of circuit."""
+_TEST_STATES = 48
+
+
+def extract(
+    deck: PathLike | Deck,
+    neurons: Sequence[str] | None = None,
+    *,
+    expected: int | None = None,
+    time_limit: Value = TIME_LIMIT,
+    progress: Progress = no_progress,
+) -> Board:
+    """Find a deck's neurons, and measure T, I, R, C and the amplifiers in ngspice. The deck's own text never runs.
+
+    `neurons` names the state capacitors, in order, where the choice made here is wrong. `expected` is how many
+    neurons there should be, which helps that choice.
+    """
+    executable()
+    deck = deck if isinstance(deck, Deck) else read_deck(deck)
+    if deck.unsupported:
+        raise NotHopfieldError("; ".join(f"{note.place}: {note.message}" for note in deck.unsupported[:5]))
+    # In order of name, so that the order of the lines cannot matter.
+    wiring = Wiring(sorted(deck.parts, key=lambda part: natural_order(part.name)))
+    states = find_states(wiring, expected) if neurons is None else named_states(wiring, neurons)
+    if not states:
+        raise NotHopfieldError(
+            "no neuron was found: no capacitor is both fed from amplifiers through resistors and read by an amplifier. "
+            "If there are neurons, name their capacitors with --neurons"
+        )
+    limits.require_within(len(states), limits.EXTRACTED_NEURONS, "neurons in a deck")
+    stops = {end for state in states for end in (state.node, state.reference)}
+    feeds = [feeds_into(wiring, state.node, stops) for state in states]
+    bench = Bench(deck, wiring.parts, states, positive_value("time_limit", time_limit, SECOND))
+
+    progress("Finding the amplifiers", None)
+    prober = Prober(bench, survey(bench, wiring, feeds), feeds)
+    start = _own_start(prober)
+    sweeps = trace_curves(prober, start, progress)
+    progress("Testing the network against the deck", None)
+    board = _tested(assemble(wiring, prober, feeds, sweeps, start), prober, sweeps)
+    if board.unexplained > UNEXPLAINED:
+        raise NotHopfieldError(
+            f"up to {board.unexplained:.0%} of a neuron's current comes by some other way than a resistor from an "
+            f"amplifier. The capacitors taken for neurons were {', '.join(state.name for state in states[:12])}; "
+            "if those are wrong, name the right ones with --neurons"
+        )
+    return board
+
+
+def _own_start(prober: Prober) -> Floats | None:
+    """u when the last of the deck's sources has let go, or at the first instant if none holds it."""
+    deck = prober.bench.deck
+    release = max((part.waveform.release for part in deck.parts if part.waveform), default=0.0)
+    if not (release or deck.initial_voltages or deck.uic):
+        return None
+    states = prober.bench.as_written(release or 1e-12).states
+    return prober.signs * states[-1]
+
+
+def _tested(board: Board, prober: Prober, sweeps: Sequence[Sweep]) -> Board:
+    """With how far the deck's currents are from the network's, at states that no sweep visited."""
+    random = np.random.default_rng(0)
+    picks = [random.integers(len(sweep.inputs), size=_TEST_STATES) for sweep in sweeps]
+    inputs = np.column_stack([sweep.inputs[rows] for sweep, rows in zip(sweeps, picks, strict=True)])
+    own = np.column_stack([sweep.own_currents[rows] for sweep, rows in zip(sweeps, picks, strict=True)])
+    currents, outputs = prober.measure(inputs)
+    departure = np.abs(currents - board.network.currents(inputs)) / board.drive
+    unexplained = np.abs(currents - own - outputs @ prober.conductances.T) / board.drive
+    return replace(board, departure=float(departure.max()), unexplained=float(unexplained.max()))

@@ -1,0 +1,132 @@
+"""A deck on a test bench: ngspice runs it with the state capacitors held, released or driven.
+
+Only regenerated text goes to ngspice. A state here is the capacitors' own voltages, node over reference.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from threading import Event
+
+import numpy as np
+
+from circuit.arrays import Floats
+from circuit.spice.deck import GROUND, Deck, Part, Regenerated
+from circuit.spice.extraction.states import StateNode
+from circuit.spice.ngspice import NgspiceError, run_deck
+
+TIME_LIMIT = 300.0
+"""In seconds, for each run of ngspice."""
+
+# Gear's method, because the trapezoidal rule rings at stiff nodes, which would pass for the board's own ringing.
+_OPTIONS = ".options reltol=1e-5 vntol=1e-9 abstol=1e-13 trtol=2 method=gear itl1=500 itl2=200 itl4=50 rshunt=1e13"
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """A row for each state or time."""
+
+    times: Floats
+    states: Floats
+    currents: Floats
+    """Into each capacitor, where a source stands in for it."""
+    voltages: dict[str, Floats]
+
+    def of(self, nets: Iterable[str]) -> Floats:
+        return np.reshape([self.voltages[net] for net in nets], (-1, len(self.states))).T
+
+
+@dataclass(frozen=True, eq=False)
+class Bench:
+    deck: Deck
+    parts: Sequence[Part]
+    states: Sequence[StateNode]
+    time_limit: float = TIME_LIMIT
+    cancelled: Event = field(default_factory=Event)
+    """Once set, runs in other threads stop too."""
+
+    def held(self, states: Floats, nets: Iterable[str]) -> Readings:
+        """The operating point at each of the states. A source in a capacitor's place carries exactly C·du/dt."""
+        circuit = Regenerated(self.parts)
+        rows = np.vstack([states, states[-1:]])  # a sweep needs two points
+        lines = ["Vx_index x_index 0 0", f".dc Vx_index 0 {len(states) - 1} 1"]
+        for i, ends in enumerate(self._ends(circuit)):
+            points = ",".join(f"{k},{value:.10e}" for k, value in enumerate(rows[:, i]))
+            lines.append(f"Bx_{i} {ends} v=pwl(v(x_index),{points})")
+        readings = self._run(circuit, lines, nets, sources="bx")
+        if len(readings.states) != len(states):
+            raise NgspiceError(f"ngspice found {len(readings.states)} of {len(states)} operating points")
+        return readings
+
+    def released(self, start: Floats, stop: float, longest_step: float, nets: Iterable[str]) -> Readings:
+        """The board let go from a state, with every amplifier at rest on it. `.ic` cannot set a floating capacitor."""
+        circuit = Regenerated(self.parts)
+        release = 1e-4 * longest_step
+        lines = [f"Vx_hold x_hold 0 pwl(0 1 {release:.3e} 0)"]
+        for i, (state, ends) in enumerate(zip(self.states, self._ends(circuit), strict=True)):
+            grip = 1e6 * sum(
+                1 / part.value for part in self.parts if part.kind == "R" and part.value and state.node in part.nodes
+            )
+            voltage = "-".join(f"v({end})" for end in ends.split() if end != GROUND)
+            lines.append(f"Bx_{i} {ends} i=v(x_hold)*{max(grip, 1.0):.3e}*({voltage}-({start[i]:.10e}))")
+        readings = self._transient(circuit, lines, nets, stop, longest_step)
+        if not np.allclose(readings.states[0], start, rtol=0, atol=1e-3 * np.abs(readings.states).max()):
+            raise NgspiceError("ngspice did not begin from the start that it was given")
+        return readings
+
+    def ramped(self, first: Floats, last: Floats, rise: float, stop: float, nets: Iterable[str]) -> Readings:
+        """Every capacitor driven from one state to another in the time `rise`, and held there."""
+        circuit = Regenerated(self.parts)
+        ends = self._ends(circuit)
+        lines = [f"Vx_{i} {ends[i]} pwl(0 {first[i]:.10e} {rise:.6e} {last[i]:.10e})" for i in range(len(ends))]
+        return self._transient(circuit, lines, nets, stop, stop / 60)
+
+    def as_written(self, stop: float) -> Readings:
+        """The deck's own run, with its sources and its initial conditions."""
+        circuit = Regenerated(self.parts)
+        lines = [f".ic v({circuit.node(node)})={volts:.10e}" for node, volts in self.deck.initial_voltages.items()]
+        return self._transient(circuit, lines, (), stop, stop / 100, as_written=True)
+
+    def _ends(self, circuit: Regenerated) -> list[str]:
+        return [f"{circuit.node(state.node)} {circuit.node(state.reference)}" for state in self.states]
+
+    def _transient(
+        self,
+        circuit: Regenerated,
+        lines: list[str],
+        nets: Iterable[str],
+        stop: float,
+        longest_step: float,
+        as_written: bool = False,
+    ) -> Readings:
+        uic = " uic" if as_written and self.deck.uic else ""
+        analysis = f".tran {longest_step / 100:.3e} {stop:.10e} 0 {longest_step:.3e}{uic}"
+        readings = self._run(circuit, [*lines, analysis], nets, released=not as_written)
+        if not np.isclose(readings.times[-1], stop, rtol=1e-6, atol=0):
+            raise NgspiceError(f"ngspice stopped at {readings.times[-1] / stop:.0%} of its run")
+        return readings
+
+    def _run(
+        self, circuit: Regenerated, lines: list[str], nets: Iterable[str], sources: str = "", released: bool = True
+    ) -> Readings:
+        ends = (end for state in self.states for end in (state.node, state.reference))
+        probes = {net: f"v({circuit.node(net)})" for net in sorted({*nets, *ends} - {GROUND})}
+        meters = [f"i({sources}_{i})" for i in range(len(self.states))] if sources else []
+        temperature = [] if self.deck.temperature is None else [f".temp {self.deck.temperature:g}"]
+        saves = [f".save {vector}" for vector in (*probes.values(), *meters)]
+        text = "\n".join(["Bench", circuit.text(released), *lines, *temperature, _OPTIONS, *saves, ".end", ""])
+        try:
+            vectors = run_deck(text, self.time_limit, self._stop_if_cancelled)[-1].vectors
+        except NgspiceError as error:
+            raise NgspiceError(circuit.explain(str(error))) from None
+        if not all(np.isfinite(vector).all() for vector in vectors.values()):
+            raise NgspiceError("ngspice's result holds values that are not finite")
+        times = next(iter(vectors.values()))
+        voltages = {net: vectors[probe] for net, probe in probes.items()} | {GROUND: np.zeros(len(times))}
+        states = np.column_stack([voltages[state.node] - voltages[state.reference] for state in self.states])
+        return Readings(times, states, np.array([vectors[meter] for meter in meters]).T, voltages)
+
+    def _stop_if_cancelled(self, activity: str, fraction: float | None) -> None:
+        if self.cancelled.is_set():
+            raise NgspiceError("ngspice was stopped")

@@ -1,0 +1,134 @@
+"""A first look at a board: move one capacitor at a time, and see which nets follow."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from circuit.arrays import Floats
+from circuit.spice.extraction.bench import Bench
+from circuit.spice.extraction.board import NotHopfieldError
+from circuit.spice.extraction.feeds import Feed
+from circuit.spice.extraction.states import StateNode
+from circuit.spice.extraction.wiring import Wiring
+
+_LEVELS = np.array([-0.9, -0.45, 0.0, 0.45, 0.9])
+_STILL = 0.02
+"""A net that moves by less than this share of a typical output is a reference, which merely sags."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """The nets of one neuron. u is `sign` times its capacitor's voltage, and its outputs are measured from `zero`."""
+
+    state: StateNode
+    sign: int
+    """−1 for a virtual-ground cell, whose u is the integrator's output."""
+    zero: float
+    nets: frozenset[str]
+    """All that follow u."""
+    taps: dict[str, int]
+    """The nets that synapses are fed from: +1 for those that rise with u, −1 for those that fall."""
+    output: str | None
+    inverted: str | None
+    window: tuple[float, float]
+    """The span of u that was tried."""
+
+    @property
+    def measured(self) -> list[str]:
+        return sorted({*self.taps, *filter(None, (self.output, self.inverted))})
+
+
+def survey(bench: Bench, wiring: Wiring, feeds: Sequence[Sequence[Feed]]) -> list[Cell]:
+    low, high = wiring.supplies or (-1.0, 1.0)
+    try:
+        return _cells(bench, wiring, feeds, low, high)
+    except NotHopfieldError:
+        if wiring.supplies:
+            raise
+    return _cells(bench, wiring, feeds, -30.0, 30.0)  # a behavioural amplifier may switch anywhere
+
+
+def _cells(bench: Bench, wiring: Wiring, feeds: Sequence[Sequence[Feed]], low: float, high: float) -> list[Cell]:
+    states, size = bench.states, len(bench.states)
+    middles = np.array(
+        [(low + high) / 2 - wiring.rails[s.reference] if s.reference in wiring.rails else 0 for s in states]
+    )
+    levels = middles + (high - low) / 2 * _LEVELS[:, None]
+    # The others rest in saturation. In their knees, they would amplify the sag that this neuron's synapses cause.
+    trials = np.tile(levels[0], (size, len(levels) - 1, 1))
+    trials[np.arange(size), :, np.arange(size)] = levels[1:].T
+    nets = [net for net in wiring.nets if net not in wiring.rails or net in {s.reference for s in states}]
+    table = bench.held(np.vstack([levels[0], *trials]), nets).of(nets)
+    responses = np.concatenate([np.tile(table[0], (size, 1, 1)), table[1:].reshape(size, len(levels) - 1, -1)], axis=1)
+    movement = np.ptp(responses, axis=1)
+    owners = dict(zip(nets, movement.argmax(axis=0), strict=True))
+    spans = dict(zip(nets, movement.max(axis=0), strict=True))
+
+    uses = Counter(
+        feed.tap
+        for i, state in enumerate(states)
+        for feed in feeds[i]
+        if feed.tap in owners and feed.tap not in wiring.rails
+        if not (owners[feed.tap] == i and _is_own_input(wiring, state, feed.tap))
+    )
+    still = _STILL * max(float(np.median([spans[tap] for tap in uses] or [0])), 1e-6 * (high - low))
+    cells = []
+    for i, state in enumerate(states):
+        own = {net: responses[i, :, at] for at, net in enumerate(nets) if owners[net] == i and spans[net] > still}
+        node, reference = (responses[i, :, nets.index(end)] for end in (state.node, state.reference))
+        sign = -1 if np.ptp(reference[1:-1]) > np.ptp(node[1:-1]) else 1
+        taps = {net: sign * _direction(own[net]) for net in own if net in uses}
+        output, inverted = _outputs(state, own, taps, uses, sign)
+        zero = float((node if sign < 0 else reference)[len(levels) // 2])
+        window = sorted(sign * levels[[0, -1], i])
+        cells.append(Cell(state, sign, zero, frozenset(own), taps, output, inverted, (window[0], window[1])))
+    return cells
+
+
+def _is_own_input(wiring: Wiring, state: StateNode, tap: str) -> bool:
+    """A resistor across the capacitor, or into the neuron's own amplifier, is leak and not a synapse onto itself."""
+    if tap == state.reference:
+        return True
+    source = wiring.thevenin(tap)
+    return tap in wiring.listeners and max(source.shares.values(), default=0) < 0.9
+
+
+def _direction(response: Floats) -> int:
+    steps = np.diff(response)
+    return 1 if response.argmax() > response.argmin() or steps.min() >= 0 else -1
+
+
+def _outputs(
+    state: StateNode, own: dict[str, Floats], taps: dict[str, int], uses: Counter[str], sign: int
+) -> tuple[str | None, str | None]:
+    """The nets of V and of its inverse. One that feeds no synapse is found as the mirror of the other."""
+
+    def busiest(direction: int) -> str | None:
+        nets = [net for net in taps if taps[net] == direction and net != state.node]
+        largest = max((np.ptp(own[net]) for net in nets), default=0)
+        return max(nets, key=lambda net: (np.ptp(own[net]) > largest / 2, uses[net], np.ptp(own[net])), default=None)
+
+    def mirror(net: str) -> str | None:
+        def misfit(other: str) -> float:  # an op-amp's inner nodes fit as well as its pin, so depth counts against
+            return float(np.ptp(own[other] + own[net]) / np.ptp(own[net])) + 0.05 * other.count(".")
+
+        best = min((other for other in own if other != state.node), key=misfit)
+        return best if misfit(best) < 0.5 else None
+
+    output, inverted = busiest(1), busiest(-1)
+    if not (output or inverted):
+        # Nothing is fed from this neuron. Its output is then the outermost net that saturates and swings the most.
+        free = [net for net in own if net not in (state.node, state.reference)]
+        if not free:
+            raise NotHopfieldError(
+                f"no amplifier's output follows {state.name}: check its supplies and its input",
+                state.capacitors[0],
+                fault=True,
+            )
+        widest = max(free, key=lambda net: (-net.count("."), np.ptp(own[net])))
+        output, inverted = (widest, None) if sign * _direction(own[widest]) > 0 else (None, widest)
+    return output or mirror(inverted or ""), inverted or mirror(output or "")

@@ -1,0 +1,54 @@
+"""Findings that name parts, with the file and line to open."""
+
+from collections.abc import Sequence
+
+from circuit.spice.deck import Part
+from circuit.spice.extraction import Board
+from circuit.verification.findings import Finding, Severity
+
+
+def cite(parts: Sequence[Part]) -> str:
+    """`XN6.Rrho (board.cir, line 24; rin=1M on line 37)`."""
+
+    def one(part: Part) -> str:
+        settings = [
+            f"{s.text} on line {s.place.line}" if s.place.file == part.place.file else f"{s.text} in {s.place}"
+            for s in part.settings
+        ]
+        return f"{part.name} ({'; '.join([str(part.place), *settings[:2]])})"
+
+    return " with ".join(map(one, parts[:4])) + (f" and {len(parts) - 4} more" if len(parts) > 4 else "")
+
+
+def blame(
+    check: str, message: str, parts: Sequence[Part], neurons: Sequence[int], severity: Severity = Severity.FAIL
+) -> Finding:
+    """`neurons` count from 0. The line is the one to edit: where a parameter sets the value, that parameter's."""
+    place = parts and (parts[0].settings[0].place if parts[0].settings else parts[0].place)
+    names, numbers = tuple(part.name for part in parts), tuple(int(i) + 1 for i in neurons)
+    return Finding(check, severity, message, names, numbers, *((place.file, place.line) if place else ()))
+
+
+def odd_resistors(board: Board, i: int, sound: Sequence[int], tolerance: float) -> list[Part]:
+    """The resistors in a neuron's amplifiers whose values those of a `sound` neuron do not have."""
+
+    def resistors(neuron: int) -> list[Part]:
+        return [part for part in board.neurons[neuron].parts if part.kind == "R" and part.value]
+
+    def unmatched(sibling: int) -> list[Part]:
+        odd, spare = [], resistors(sibling)
+        # Of equal resistors, the one that is left over is best told by its name inside the subcircuit.
+        for part in sorted(resistors(i), key=lambda part: not any(_is_twin(part, other, tolerance) for other in spare)):
+            alike = [other for other in spare if abs((part.value or 0) / (other.value or 1) - 1) <= 2 * tolerance]
+            if alike:
+                spare.remove(max(alike, key=lambda other: _is_twin(part, other, tolerance)))
+            else:
+                odd.append(part)
+        return odd
+
+    return min((unmatched(sibling) for sibling in sound[:8]), key=len, default=[])
+
+
+def _is_twin(part: Part, other: Part, tolerance: float) -> bool:
+    same_name = part.name.rpartition(".")[2] == other.name.rpartition(".")[2]
+    return same_name and abs((part.value or 0) / (other.value or 1) - 1) <= 2 * tolerance

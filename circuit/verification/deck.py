@@ -1,0 +1,116 @@
+"""Verifying a deck: recover its network, check its parts, then run it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from circuit.arrays import Progress
+from circuit.design import Design
+from circuit.files.disk import PathLike
+from circuit.spice.deck import Deck, Note, read_deck
+from circuit.spice.extraction import Board, NotHopfieldError, extract
+from circuit.spice.ngspice import NgspiceError
+from circuit.units import Value
+from circuit.verification import dynamics, structure
+from circuit.verification.blame import blame
+from circuit.verification.findings import Check, Finding, Overlay, Severity
+from circuit.verification.matching import Match, match
+from circuit.verification.parts import check_parts
+from circuit.verification.report import Report
+from circuit.verification.runs import run_trials
+from circuit.verification.speed import check_speed
+from circuit.verification.trials import choose_trials
+
+
+def verify_deck(
+    path: PathLike,
+    design: Design | None,
+    tolerance: float,
+    neurons: Sequence[str] | None,
+    seed: int,
+    time_limit: Value,
+    progress: Progress,
+) -> Report:
+    deck, subject = read_deck(path), Path(path).name
+    checks = [_check_reading(deck)]
+    if deck.unsupported:
+        return Report(subject, tuple(checks), design=design)
+    try:
+        expected = design.network.size if design else None
+        board = extract(deck, neurons, expected=expected, time_limit=time_limit, progress=progress)
+    except (NotHopfieldError, NgspiceError) as error:
+        return Report(subject, (*checks, _no_network(error)), design=design)
+
+    matched = match(board, design, tolerance) if design and design.network.size == len(board.neurons) else None
+    board = matched.board if matched else board
+    checks += [
+        _check_neurons(board, design, matched),
+        structure.check_model(board, has_design=matched is not None),
+        structure.check_symmetry(board, matched.wanted_weights if matched else None, tolerance),
+        structure.check_rising(board),
+        structure.check_mirrors(board, tolerance),
+        *(check_parts(matched) if matched else ()),
+    ]
+    running, overlays = _check_running(board, matched, tolerance, seed, progress)
+    notes = tuple(matched.notes()) if matched else ()
+    return Report(subject, (*checks, *running), notes, design, board, matched, tuple(overlays))
+
+
+def _check_reading(deck: Deck) -> Check:
+    def warning(note: Note) -> Finding:
+        message = f"{note.place}: {note.message}"
+        return Finding("deck", Severity.WARNING, message, note.parts, (), note.place.file, note.place.line)
+
+    undecided = f"{len(deck.unsupported)} element(s) cannot be simulated" if deck.unsupported else None
+    findings = tuple(map(warning, (*deck.unsupported, *deck.warnings)))
+    return Check("deck", f"{len(deck.parts)} parts read", findings=findings, undecided=undecided)
+
+
+def _no_network(error: NotHopfieldError | NgspiceError) -> Check:
+    if isinstance(error, NotHopfieldError) and error.fault:
+        return Check("neurons", findings=(blame("neurons", str(error), [error.part] if error.part else [], ()),))
+    return Check("neurons", undecided=str(error))
+
+
+def _check_neurons(board: Board, design: Design | None, matched: Match | None) -> Check:
+    names = [neuron.state.name for neuron in board.neurons]
+    listed = ", ".join(names[:16]) + (", …" if len(names) > 16 else "")
+    findings = []
+    if design and not matched:
+        message = (
+            f"the deck has {len(names)} neurons, on {listed}; the design has {design.network.size}. "
+            "If those are the wrong capacitors, name the right ones with --neurons"
+        )
+        findings.append(Finding("neurons", Severity.FAIL, message))
+    if matched and matched.renumbered:
+        message = (
+            f"the neurons match the design in the order {listed}, which is used here, and not in that of their names"
+        )
+        findings.append(Finding("neurons", Severity.WARNING, message))
+    return Check("neurons", listed, findings=tuple(findings))
+
+
+def _check_running(
+    board: Board, matched: Match | None, tolerance: float, seed: int, progress: Progress
+) -> tuple[list[Check], list[Overlay]]:
+    progress("Timing the amplifiers", None)
+    # With a design, its time constants count, so that a wrong capacitor or leak does not get an amplifier blamed.
+    time_constants = (matched.design if matched else board).network.time_constants
+    try:
+        speed, delay = check_speed(board, time_constants)
+    except NgspiceError as error:
+        speed, delay = Check("speed", undecided=str(error)), 0.0
+    progress("Choosing starts", None)
+    runs, failures = run_trials(board, choose_trials(board, matched, seed), delay, progress)
+    checks = [speed, *([Check("runs", undecided=failures[0])] if failures else [])]
+    if runs:
+        progress("Comparing the runs with the theory", None)
+        checks += [dynamics.check_patterns(runs, matched)] if matched else []
+        checks += [
+            dynamics.check_end_states(runs),
+            dynamics.check_trajectories(runs),
+            dynamics.check_ringing(runs),
+            dynamics.check_energy_falls(runs, tolerance),
+        ]
+    return checks, [dynamics.overlay(run, tolerance) for run in runs]

@@ -1,0 +1,145 @@
+"""What the deck does when it runs. These findings are symptoms, so none names a part."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from circuit.arrays import Floats
+from circuit.network import Network
+from circuit.spice.extraction import Board
+from circuit.trajectory import Status
+from circuit.units import SECOND, show
+from circuit.verification.findings import WAVEFORM_FAILURE, WAVEFORM_WARNING, Check, Finding, Overlay, Severity
+from circuit.verification.matching import Match
+from circuit.verification.runs import Run
+from circuit.verification.structure import asymmetry, balancing_factors
+from circuit.verification.trials import THEORY, Purpose, run_theory, sides, span
+
+_FAINT = 1e-3
+_RISE = 1e-4
+"""Of the energy's range. Sound decks stay orders of magnitude below it, and ringing ones far above."""
+
+
+def _from(runs: Sequence[Run]) -> str:
+    return f"from {runs[0].trial.label}" + (f" (and {len(runs) - 1} more)" if len(runs) > 1 else "")
+
+
+def _drawn(signs: Floats) -> str:
+    return "".join("-0+"[int(sign) + 1] for sign in signs[:64])
+
+
+def check_patterns(runs: Sequence[Run], match: Match) -> Check:
+    tried = [(run, run.trial.wanted) for run in runs if run.trial.wanted is not None]
+    findings = []
+    for run, wanted in tried:
+        network, design = run.board.network, match.design.network
+        designed = run_theory(design, match.sign * run.trial.start / match.scale).outputs[-1]
+        should = match.sign * wanted * (designed - design.amplifier.middle) / span(design)
+        held = wanted * (run.outputs[-1] - network.amplifier.middle) / span(network)
+        if np.any(held < np.maximum(should / 4, _FAINT), where=wanted != 0):
+            ends = _drawn(match.sign * sides(network, run.outputs[-1]))
+            message = f"the board does not hold {run.trial.label}, {_drawn(match.sign * wanted)}: it ends at {ends}"
+            if np.any(should < _FAINT, where=wanted != 0):
+                message += ". Nor does the design itself, so no part is at fault"
+            findings.append(Finding("patterns", Severity.FAIL, message))
+    measure = f"share lost, of the design's {len(tried)} states that were tried"
+    return Check("patterns", measure, len(findings) / max(len(tried), 1), 0.0, tuple(findings))
+
+
+def check_end_states(runs: Sequence[Run]) -> Check:
+    """From well inside a basin the deck must end where the theory does, and from anywhere it must end as it does."""
+    findings, undecided = [], None
+    compared = [run for run in runs if run.trial.clear and run.at_rest]
+    astray = sorted((run for run in compared if run.gaps[-1].max() > WAVEFORM_FAILURE), key=lambda r: -r.gaps[-1].max())
+    if astray:
+        network, run = astray[0].board.network, astray[0]
+        ends = [_drawn(sides(network, outputs[-1])) for outputs in (run.outputs, run.trial.theory.outputs)]
+        message = f"{_from(astray)} the deck ends at {ends[0]}, {run.gaps[-1].max():.0%} of the swing from the theory's {ends[1]}"
+        findings.append(Finding("end states", Severity.FAIL, message))
+    cycling = [run for run in runs if run.trial.theory.status is Status.OSCILLATING]
+    if stopped := [run for run in cycling if run.at_rest]:
+        message = f"{_from(stopped)} the deck comes to rest, where the theory oscillates"
+        findings.append(Finding("end states", Severity.FAIL, message))
+    if restless := [run for run in runs if not (run.at_rest or run.oscillates)]:
+        undecided = f"{_from(restless)} the deck was still moving after {show(restless[0].times[-1], SECOND, 3)}"
+    elif not (compared or cycling):
+        undecided = "no start lies well inside a basin, so there is no end state to compare"
+    figure = max((float(run.gaps[-1].max()) for run in compared), default=None)
+    measure = "largest gap to the theory's, of the swing"
+    return Check("end states", measure, figure, WAVEFORM_FAILURE, tuple(findings), undecided)
+
+
+def check_ringing(runs: Sequence[Run]) -> Check:
+    settling = [run for run in runs if run.trial.theory.status is not Status.OSCILLATING]
+    # Where the theory itself has a cycle, a start on the edge of its basin may fall either way.
+    has_cycle = len(settling) < len(runs)
+    ringing = [run for run in settling if run.oscillates and (run.trial.clear or not has_cycle)]
+    findings = []
+    if ringing:
+        message = (
+            f"{_from(ringing)} the deck keeps oscillating, over {ringing[0].late_motion:.0%} of the swing, "
+            "where the theory settles"
+        )
+        findings.append(Finding("ringing", Severity.FAIL, message))
+    figure = max((run.late_motion for run in ringing), default=0.0)
+    return Check("ringing", "largest lasting oscillation, of the swing", figure, 0.005, tuple(findings))
+
+
+def check_trajectories(runs: Sequence[Run]) -> Check:
+    compared = [run for run in runs if _is_comparable(run)]
+    check = ("trajectories", "largest gap to the theory, of the swing")
+    if not compared:
+        return Check(*check, None, WAVEFORM_FAILURE, (), "no start lies well inside a basin, so none can be compared")
+    worst = max(compared, key=lambda run: run.gaps.max())
+    figure, findings = float(worst.gaps.max()), []
+    if not figure <= WAVEFORM_WARNING:
+        row, i = np.unravel_index(worst.gaps.argmax(), worst.gaps.shape)
+        message = (
+            f"from {worst.trial.label}, neuron {i + 1} is {figure:.0%} of its swing away from the theory "
+            f"at {show(worst.times[worst.rows[row]], SECOND, 3)}"
+        )
+        findings.append(Finding(check[0], Severity.WARNING if figure <= WAVEFORM_FAILURE else Severity.FAIL, message))
+    return Check(*check, figure, WAVEFORM_FAILURE, tuple(findings))
+
+
+def _is_comparable(run: Run) -> bool:
+    cycles = run.trial.theory.status is Status.OSCILLATING
+    return run.trial.clear or (cycles and run.trial.purpose is Purpose.UNIFORM)
+
+
+def energy_network(board: Board, tolerance: float) -> tuple[Network, float] | None:
+    """The network whose energy should fall, and its asymmetry. None where the weights guarantee nothing."""
+    network = board.network
+    weights = network.weights.dense()
+    for factors in (np.ones(network.size), balancing_factors(weights)):
+        if (lopsided := asymmetry(factors[:, None] * weights).max()) <= tolerance:
+            return network.with_rows_scaled(factors), float(lopsided)
+    return None
+
+
+def check_energy_falls(runs: Sequence[Run], tolerance: float) -> Check:
+    board = runs[0].board
+    if (found := energy_network(board, tolerance)) is None:
+        return Check("energy", "none has to fall, since the weights are asymmetric")
+    network, lopsided = found
+    energies = [network.energy(run.inputs) for run in runs]
+    depth = max(np.ptp(np.concatenate(energies)), float(np.sum(board.drive * span(network))) / 100)
+    rises = np.array([np.max(energy - np.minimum.accumulate(energy)) for energy in energies]) / depth
+    # A current that is off by a share of the drive holds the board off the minimum by about its square.
+    limit = _RISE + 2 * (lopsided + board.departure) ** 2
+    findings = []
+    if rising := [runs[at] for at in np.argsort(-rises) if not rises[at] <= limit]:
+        message = f"{_from(rising)} the energy rises by {rises.max():.2%} of its range, which the theory forbids"
+        findings.append(Finding("energy", Severity.FAIL, message))
+    return Check("energy", "largest rise, of its range", float(rises.max()), limit, tuple(findings))
+
+
+def overlay(run: Run, tolerance: float) -> Overlay:
+    network, times = run.board.network, run.times[run.rows]
+    expected = network.amplifier(THEORY.sample(network, run.trial.start, times)) if _is_comparable(run) else None
+    names = tuple(f"V{i + 1}" for i in range(network.size))
+    found = energy_network(run.board, tolerance)
+    energies = (found[0] if found else network).energy(run.inputs[run.rows])
+    return Overlay(run.trial.label, times, names, run.outputs[run.rows], expected, energies)

@@ -1,0 +1,113 @@
+"""Laying a design over a board: the order of the neurons, the scale of u, and the sign of a virtual-ground cell."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from circuit.arrays import Floats
+from circuit.design import Design
+from circuit.spice.extraction import Board
+from circuit.verification.order import best_order, differs
+
+_CHORD = (0.3, 0.7)
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """The board's u is `sign`·`scale` times the design's, and its V is `sign` times the design's."""
+
+    board: Board
+    """With its neurons in the design's order."""
+    design: Design
+    tolerance: float
+    renumbered: bool = False
+    sign: int = 1
+
+    @cached_property
+    def wanted_weights(self) -> Floats:
+        return self.design.network.weights.dense()
+
+    @cached_property
+    def resistances(self) -> Floats:
+        """The board's R_i if its synapses were as designed, so that a wrong synapse does not get the leak blamed."""
+        conductances = 1 / self.board.network.resistance
+        loaded = self.board.signs > 0
+        surplus = np.abs(self.board.network.weights.dense()) - np.abs(self.wanted_weights)
+        wrong = differs(self.board.network.weights.dense(), self.wanted_weights, self.tolerance)
+        return 1 / np.maximum(conductances - loaded * np.sum(surplus * wrong, axis=1), 1e-6 * conductances)
+
+    @cached_property
+    def gains(self) -> tuple[Floats, Floats]:
+        """The board's and the design's, each in its own scale, as the chord across the middle of the design's curve."""
+        found, wanted = self.board.network.amplifier, self.design.network.amplifier
+        ones = np.ones(self.design.network.size)
+        # The board's curve is only known where u can go, which for a soft amplifier is less than its whole swing.
+        low, high = np.sort(self.sign * np.array([found.low * ones, found.high * ones]), axis=0)
+        low, high = np.maximum(low, wanted.low), np.minimum(high, wanted.high)
+        apart = high - low < 0.1 * wanted.swing
+
+        def chord(amplifier_low: Floats, amplifier_high: Floats) -> Floats:
+            return amplifier_low + np.multiply.outer(_CHORD, (amplifier_high - amplifier_low) * ones)
+
+        ours = np.where(apart, chord(found.low, found.high), self.sign * chord(low, high))
+        theirs = np.where(apart, chord(wanted.low, wanted.high), chord(low, high))
+        return (
+            np.diff(ours, axis=0)[0] / np.diff(found.input_for(ours), axis=0)[0],
+            np.diff(theirs, axis=0)[0] / np.diff(wanted.input_for(theirs), axis=0)[0],
+        )
+
+    @cached_property
+    def scale(self) -> Floats:
+        """The k of the rescaling that a passive cell may need. R, C and the gain each tell it, so one fault cannot."""
+        wanted, (found_gains, wanted_gains) = self.design.network, self.gains
+        votes = np.array(
+            [
+                self.resistances / wanted.resistance,
+                wanted.capacitance / self.board.network.capacitance,
+                wanted_gains / found_gains,
+            ]
+        )
+        own, common = np.median(votes, axis=0), np.median(votes)
+        # Errors within the tolerance must not pass for a rescaling, which would let the third part be further off.
+        common = 1.0 if abs(common - 1) <= 2 * self.tolerance else common
+        unanimous = ~differs(votes, own, self.tolerance).any(axis=0)
+        return np.where(unanimous & differs(own, common, 2 * self.tolerance), own, common)
+
+    def wanted_outputs(self, inputs: Floats) -> Floats:
+        """The design's amplifiers, in the board's u and V."""
+        return self.sign * self.design.network.amplifier(self.sign * inputs / self.scale)
+
+    def notes(self) -> list[str]:
+        notes = []
+        if np.any(self.scale != 1):
+            scales = " to ".join(dict.fromkeys(f"{k:.3g}" for k in (self.scale.min(), self.scale.max())))
+            notes.append(f"u is rescaled: R is {scales} times the design's, and C and the gain are divided by as much")
+        if self.sign < 0:
+            notes.append("the virtual-ground cells reverse the sign: the board's u and V are minus the design's")
+        return notes
+
+
+def match(board: Board, design: Design, tolerance: float) -> Match:
+    """The board and the design must have as many neurons."""
+    signs = (1, -1) if np.all(board.signs < 0) else (1,)
+    found, wanted = board.network, design.network
+    choices = []
+    for sign in signs:
+        # These two do not change when u is rescaled.
+        own_faults = differs(found.time_constants[None], wanted.time_constants[:, None], 4 * tolerance).astype(float)
+        own_faults += differs(sign * found.bias[None], wanted.bias[:, None], 2 * tolerance, 0.01 * board.drive[None])
+        order = best_order(found.weights.dense(), wanted.weights.dense(), own_faults, tolerance)
+        choice = Match(board.reordered(order), design, tolerance, order != sorted(order), sign)
+        choices.append((_misfit(choice), choice))
+    return min(choices, key=lambda pair: pair[0])[1]
+
+
+def _misfit(choice: Match) -> float:
+    """How badly the bias and the amplifiers' levels fit, which are all that the sign changes. Rounded, so +1 wins ties."""
+    found, wanted = choice.board.network, choice.design.network
+    bias = np.abs(choice.sign * found.bias - wanted.bias) / choice.board.drive
+    levels = np.abs(choice.sign * found.amplifier.middle - wanted.amplifier.middle) / wanted.amplifier.swing
+    return float(np.sum(bias * (bias > 2e-3)) + np.sum(levels * (levels > 0.1)))

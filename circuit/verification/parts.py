@@ -1,0 +1,172 @@
+"""Every part of a board against its design."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from circuit.arrays import Floats
+from circuit.spice.extraction import Neuron, Synapse
+from circuit.units import AMPERE, FARAD, OHM, SIEMENS, VOLT, show
+from circuit.verification.blame import blame, cite, odd_resistors
+from circuit.verification.findings import WAVEFORM_FAILURE, WAVEFORM_WARNING, Check, Finding, Severity
+from circuit.verification.matching import Match
+from circuit.verification.order import differs
+
+_STRAY = 1e-3
+"""Of a neuron's total: a synapse or a bias current smaller than this is none."""
+_OFFSET = 0.01
+"""Of the span of u. An amplifier's offset moves a steep curve sideways by so much without harm."""
+
+
+def check_parts(match: Match) -> list[Check]:
+    return [_synapses(match), _capacitors(match), _resistances(match), _biases(match), _amplifiers(match)]
+
+
+def _worst(found: Floats, wanted: Floats, floor: Floats | float = 0.0) -> float:
+    """The figure that `differs` holds to the tolerance."""
+    sizes = np.maximum(np.abs(found), np.abs(wanted))
+    return float(np.max(np.maximum(np.abs(found - wanted) - floor, 0) / np.where(sizes > 0, sizes, 1)))
+
+
+def _synapses(match: Match) -> Check:
+    found, wanted = match.board.network.weights.dense(), match.wanted_weights
+    floor = _STRAY * np.abs(wanted).sum(axis=1, keepdims=True) * (wanted == 0)
+    findings = [_wrong_synapse(match, i, j) for i, j in np.argwhere(differs(found, wanted, match.tolerance, floor))]
+    return Check(
+        "synapses", "largest error of a weight", _worst(found, wanted, floor), match.tolerance, tuple(findings)
+    )
+
+
+def _wrong_synapse(match: Match, i: int, j: int) -> Finding:
+    into, source, wanted = match.board.neurons[i], match.board.neurons[j], match.wanted_weights[i, j]
+    synapses = match.board.synapses_between(i, j)
+    # Where one of a pair on both outputs is right, the other is the stray one.
+    synapses = [s for s in synapses if differs(np.array(s.weight), wanted, match.tolerance)] or synapses
+    parts, found = [part for s in synapses for part in s.parts], sum(s.weight for s in synapses)
+    ohms = show(1 / abs(wanted), OHM) if wanted else ""
+    which = f"the synapse from neuron {j + 1} into neuron {i + 1}"
+    right_net = _net_for(source, into.sign * wanted)
+    if not synapses:
+        message = f"{which} is missing: the design wants {ohms} from {right_net} to {into.state.node}"
+    elif not wanted or len(synapses) < len(match.board.synapses_between(i, j)):
+        message = f"{cite(parts)} joins {synapses[0].net} to {into.state.node}; the design has no such synapse"
+    elif len(synapses) == 1 and (found * wanted < 0 or synapses[0].net not in (source.output, source.inverted)):
+        message = f"{cite(parts)} is fed from {synapses[0].net}; the design wants {right_net}"
+        if differs(np.array(synapses[0].conductance), abs(wanted), match.tolerance):
+            message += f", and {ohms} rather than {_ohms(synapses[0])}"
+    elif len(synapses) == 1:
+        message = f"{cite(parts)} is {_ohms(synapses[0])}; the design wants {ohms}"
+    else:
+        message = f"{cite(parts)} make {which} {show(found, SIEMENS)}; the design wants {show(wanted, SIEMENS)}"
+    return blame("synapses", message, parts, (i, j))
+
+
+def _ohms(synapse: Synapse) -> str:
+    return show(1 / synapse.conductance, OHM)
+
+
+def _net_for(source: Neuron, weight: float) -> str:
+    if weight > 0:
+        return source.output or f"the inverse of {source.inverted}"
+    return source.inverted or f"the inverse of {source.output}"
+
+
+def _capacitors(match: Match) -> Check:
+    found, wanted = match.board.network.capacitance, match.design.network.capacitance / match.scale
+    findings = []
+    for i in np.flatnonzero(differs(found, wanted, match.tolerance)):
+        # An op-amp's input capacitance adds to C, but is not the part to change.
+        parts = [part for part in match.board.neurons[i].state.capacitors if (part.value or 0) > 0.01 * found[i]]
+        message = f"{cite(parts)} is {show(found[i], FARAD)}; the design wants {show(wanted[i], FARAD)}"
+        findings.append(blame("capacitors", message, parts, (i,)))
+    return Check("capacitors", "largest error of a C", _worst(found, wanted), match.tolerance, tuple(findings))
+
+
+def _resistances(match: Match) -> Check:
+    """The theory needs R_i. A leak fails only where it puts that out of tolerance."""
+    board, tolerance = match.board, match.tolerance
+    found, wanted = match.resistances, match.design.network.resistance * match.scale
+    loads = np.where(board.signs > 0, match.design.network.weights.absolute_sums, 0)
+    findings = []
+    for i, neuron in enumerate(board.neurons):
+        supplies = [supply for supply in neuron.supplies if supply.conductance]
+        leaks = [supply for supply in supplies if not supply.current]
+        right_leak = max(1 / wanted[i] - loads[i], 0)
+        # Bias resistors load the node too. A designer may or may not have trimmed the leak for them.
+        totals = np.array([sum(supply.conductance for supply in group) for group in (supplies, leaks)])
+        failed = differs(found[i], wanted[i], tolerance)
+        if not (failed or differs(totals, right_leak, tolerance, _STRAY / wanted[i]).all()):
+            continue
+        placed = [s for s in leaks or supplies if s.conductance > 0.02 * max(t.conductance for t in leaks or supplies)]
+        parts = [part for supply in placed for part in supply.parts]
+        has = f"{cite(parts)} is {show(1 / sum(s.conductance for s in placed), OHM)}" if parts else "there is no leak"
+        trimmed = right_leak - totals[0] + sum(supply.conductance for supply in placed)
+        wants = f"a leak of {show(1 / trimmed, OHM, 3)}" if trimmed > _STRAY / wanted[i] else "no leak"
+        message = (
+            f"{has}, which makes R of neuron {i + 1} {show(found[i], OHM)}; "
+            f"the design wants {show(wanted[i], OHM)}, and so {wants}"
+        )
+        findings.append(blame("resistances", message, parts, (i,), Severity.FAIL if failed else Severity.WARNING))
+    return Check("resistances", "largest error of an R", _worst(found, wanted), tolerance, tuple(findings))
+
+
+def _biases(match: Match) -> Check:
+    board, wanted = match.board, match.sign * match.design.network.bias
+    # On a single supply each inverted synapse also sends Vdd·G. A wrong one has its own finding, so it counts as designed.
+    mirrors = np.array([neuron.mirror for neuron in board.neurons])
+    weights = board.network.weights.dense()
+    inverted = [np.maximum(-board.signs[:, None] * w, 0) * mirrors for w in (weights, match.wanted_weights)]
+    wrong = differs(weights, match.wanted_weights, match.tolerance)
+    found = board.network.bias + board.signs * np.sum((inverted[1] - inverted[0]) * wrong, axis=1)
+    placed = np.array([[f(s.current for s in n.supplies) for f in (sum, _gross)] for n in board.neurons])
+    gross = placed[:, 1] + np.abs(inverted[1]).sum(axis=1)
+    # Currents that cancel each carry their own tolerance, and amplifiers add small offsets of their own.
+    floor = match.tolerance * np.maximum(gross - np.abs(wanted), 0) + _STRAY * board.drive
+    parts_right = ~differs(placed[:, 0], wanted, match.tolerance, floor)
+    floor = floor + parts_right * match.tolerance * board.drive
+    findings = []
+    for i in np.flatnonzero(differs(found, wanted, match.tolerance, floor)):
+        parts = [part for supply in board.neurons[i].supplies if supply.current for part in supply.parts]
+        message = f"neuron {i + 1}'s bias is {show(found[i], AMPERE, 3)}"
+        message += f", from {cite(parts)}" if parts else ", and no part supplies one"
+        findings.append(blame("bias", f"{message}; the design wants {show(wanted[i], AMPERE)}", parts, (i,)))
+    return Check("bias", "largest error of an I", _worst(found, wanted, floor), match.tolerance, tuple(findings))
+
+
+def _gross(currents: Iterable[float]) -> float:
+    return sum(map(abs, currents))
+
+
+def _amplifiers(match: Match) -> Check:
+    """The gain is a ratio of two parts, so it has twice their tolerance. The curve is held to the waveforms' limits."""
+    board, tolerance = match.board, match.tolerance
+    found, wanted = match.gains[0], match.gains[1] / match.scale
+    gaps = _curve_gaps(match)
+    failed = differs(found, wanted, 2 * tolerance) | (gaps > max(WAVEFORM_FAILURE, 2 * tolerance))
+    doubtful = differs(found, wanted, tolerance) | (gaps > max(WAVEFORM_WARNING, tolerance))
+    findings = []
+    for i in np.flatnonzero(doubtful):
+        neuron, odd = board.neurons[i], odd_resistors(board, i, np.flatnonzero(~doubtful).tolist(), tolerance)
+        levels = [neuron.outputs, match.wanted_outputs(neuron.inputs[:, None])[:, i]]
+        spans = [f"from {show(v.min(), VOLT, 3)} to {show(v.max(), VOLT, 3)}" for v in levels]
+        message = (
+            f"neuron {i + 1}'s output {neuron.output or neuron.inverted} has a gain of {found[i]:.3g} and runs "
+            f"{spans[0]}; the design wants {wanted[i]:.3g}, {spans[1]}. The curves are {gaps[i]:.0%} of the swing apart"
+        )
+        message += f". {cite(odd)} differs from the other neurons'" if odd else ""
+        findings.append(blame("amplifiers", message, odd, (i,), Severity.FAIL if failed[i] else Severity.WARNING))
+    figure = max(_worst(found, wanted), float(gaps.max()))
+    return Check("amplifiers", "largest error of a gain, or of a curve", figure, 2 * tolerance, tuple(findings))
+
+
+def _curve_gaps(match: Match) -> Floats:
+    """How far each measured curve lies outside the design's, when that may slide a little sideways."""
+    neurons, amplifier = match.board.neurons, match.design.network.amplifier
+    shares = np.linspace(0, 1, 200)
+    inputs = np.column_stack([np.quantile(neuron.inputs, shares) for neuron in neurons])
+    slack = _OFFSET * np.ptp(inputs, axis=0) / 2
+    outputs = match.board.network.amplifier(inputs)
+    outside = np.maximum(match.wanted_outputs(inputs - slack) - outputs, outputs - match.wanted_outputs(inputs + slack))
+    return np.maximum(outside.max(axis=0), 0) / (amplifier.high - amplifier.low)

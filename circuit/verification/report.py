@@ -1,0 +1,64 @@
+"""The result of a verification."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from circuit.design import Design
+from circuit.spice.extraction import Board
+from circuit.verification.findings import Check, Finding, Overlay, Severity, Verdict, verdict_of
+from circuit.verification.matching import Match
+
+_MOST_PRINTED = 40
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    subject: str
+    """The deck or the capture, by its file."""
+    checks: tuple[Check, ...]
+    notes: tuple[str, ...] = ()
+    """What was allowed for, such as a rescaling of u."""
+    design: Design | None = None
+    board: Board | None = None
+    """Where a deck was read, and its network recovered."""
+    match: Match | None = None
+    """Where that was laid over the design."""
+    overlays: tuple[Overlay, ...] = ()
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.checks)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Failures before warnings, and causes before what follows from them. A check that was not made is a warning."""
+        findings = [finding for check in self.checks for finding in check.findings]
+        for check in self.checks:
+            if check.undecided and not any(finding.message == check.undecided for finding in check.findings):
+                findings.append(Finding(check.name, Severity.WARNING, f"not checked: {check.undecided}"))
+        return sorted(findings, key=lambda f: (f.severity is not Severity.FAIL, not (f.parts or f.neurons)))
+
+    def __str__(self) -> str:
+        against = f" against {self.design.title or 'the design'}" if self.design else ""
+        width = max(len(check.name) for check in self.checks)
+        lines = [f"{self.subject}{against}: {self.verdict.upper()}", ""]
+        for check in self.checks:
+            figures = (
+                f"{percent(check.figure):>7}  limit {percent(check.limit):6}" if check.figure is not None else " " * 21
+            )
+            lines.append(f"  {check.name:{width}}  {check.outcome:12}  {figures}  {check.measure}".rstrip())
+        remarks = [f"{finding.severity}: {finding.message}" for finding in self.findings]
+        remarks += [f"note: {note}" for note in self.notes]
+        if len(remarks) > _MOST_PRINTED:
+            remarks[_MOST_PRINTED:] = [f"and {len(remarks) - _MOST_PRINTED} more, which the JSON and the report list"]
+        return "\n".join([*lines, *([""] if remarks else []), *remarks])
+
+    def __repr__(self) -> str:
+        return f"<Report on {self.subject}: {self.verdict}, {len(self.findings)} findings>"
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return ""
+    return f"{100 * share:.0f}%" if share >= 0.995 else f"{float(f'{100 * share:.2g}') if share >= 5e-6 else 0:g}%"

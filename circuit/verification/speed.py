@@ -1,0 +1,150 @@
+"""Are the amplifiers fast enough? The theory has them follow u at once, and no DC measurement can tell."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from os.path import commonprefix
+
+import numpy as np
+
+from circuit.arrays import Floats
+from circuit.spice.deck import Part
+from circuit.spice.extraction import Board
+from circuit.spice.extraction.wiring import Wiring
+from circuit.spice.ngspice import NgspiceError
+from circuit.units import SECOND, show
+from circuit.verification.blame import cite
+from circuit.verification.findings import Check, Finding, Severity
+
+DELAY_WARNING = 0.05
+DELAY_FAILURE = 0.20
+"""Of the time constant. An amplifier that lags by a share of it puts the waveforms off by about half that share."""
+
+_WATCHED = 10
+_MOST_SUSPECTS = 8
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """One of a neuron's two amplifiers. The second's delay is what it adds to the first's."""
+
+    neuron: int
+    net: str
+    before: str | None
+
+
+def check_speed(board: Board, time_constants: Floats) -> tuple[Check, float]:
+    """The check, and the longest delay in seconds. Each amplifier is held to the fastest node that it reads or feeds."""
+    fed = (board.network.weights.dense() != 0) | np.eye(len(board.neurons), dtype=bool)
+    allowed = np.where(fed, time_constants[:, None], np.inf).min(axis=0)
+    delays = _delays(board, allowed)
+    used = {synapse.net for synapse in board.synapses}
+    shares = {net: delays[net] / allowed[i] for i, nets in enumerate(_outputs(board)) for net in nets if net in used}
+    slow = []
+    for i, nets in enumerate(_outputs(board)):
+        worst = max((shares.get(net, 0.0) for net in nets), default=0.0)
+        first, *second = sorted(nets, key=delays.__getitem__)
+        stages = [_Stage(i, first, None), *(_Stage(i, net, first) for net in second if net in used)]
+        own = [_own_delay(stage, delays) / allowed[i] for stage in stages]
+        limit = DELAY_FAILURE if worst > DELAY_FAILURE else DELAY_WARNING
+        slow += [
+            (s, worst) for s, share in zip(stages, own, strict=True) if worst > limit and share >= min(limit, max(own))
+        ]
+    causes = _causes(board, allowed, [stage for stage, _ in slow], delays)
+    groups = defaultdict(list)
+    for stage, worst in slow:
+        cause = causes.get(stage)
+        groups[worst > DELAY_FAILURE, (cause.place, cause.settings) if cause and cause.instance else stage].append(
+            stage
+        )
+    findings = tuple(_finding(board, stages, failed, causes, delays, allowed) for (failed, _), stages in groups.items())
+    figure = max(shares.values(), default=0.0)
+    check = Check("speed", "longest amplifier delay, of the time constant", figure, DELAY_FAILURE, findings)
+    return check, max(delays.values())
+
+
+def _outputs(board: Board) -> list[list[str]]:
+    return [[net for net in (neuron.output, neuron.inverted) if net] for neuron in board.neurons]
+
+
+def _own_delay(stage: _Stage, delays: dict[str, float]) -> float:
+    return delays[stage.net] - (delays[stage.before] if stage.before else 0.0)
+
+
+def _delays(board: Board, time_constants: Floats) -> dict[str, float]:
+    """Each output's lag when u crosses the knee at a realistic rate: the area between it and the DC curve, over its step."""
+    network, nets = board.network, [net for nets in _outputs(board) for net in nets]
+    first, last = np.array([neuron.knee for neuron in board.neurons]).T
+    stop = _WATCHED * time_constants.max()
+    rates = np.array([np.ptp(neuron.inputs) / 2 for neuron in board.neurons]) / time_constants
+    rise = float(np.clip(np.min((last - first) / rates), 1e-5 * stop, 0.2 * time_constants.min()))
+    shares = np.linspace(0, 1, 17)
+    steady = board.bench.held(board.signs * (first + np.outer(shares, last - first)), nets)
+    moving = board.bench.ramped(board.signs * first, board.signs * last, rise, stop, nets)
+    delays = {}
+    for net in nets:
+        lag = np.abs(moving.voltages[net] - np.interp(moving.times, shares * rise, steady.voltages[net]))
+        step = max(np.ptp(steady.voltages[net]), 0.1 * np.min(network.amplifier.swing))
+        delays[net] = float(np.trapezoid(lag, moving.times) / step)
+    return delays
+
+
+def _causes(board: Board, time_constants: Floats, stages: list[_Stage], delays: dict[str, float]) -> dict[_Stage, Part]:
+    """For each slow stage, the capacitor whose removal speeds it up most. Each trial removes one in every neuron."""
+    suspects = {
+        stage.neuron: sorted(
+            (part for part in board.neurons[stage.neuron].parts if part.kind == "C"), key=lambda c: -(c.value or 0)
+        )[:_MOST_SUSPECTS]
+        for stage in stages
+    }
+    best: dict[_Stage, Part] = {}
+    left = {stage: _own_delay(stage, delays) / 2 for stage in stages}
+    for turn in range(max(map(len, suspects.values()), default=0)):
+        tried = {i: parts[turn] for i, parts in suspects.items() if turn < len(parts)}
+        parts = [replace(p, value=(p.value or 0) / 1000) if p in tried.values() else p for p in board.bench.parts]
+        try:
+            quicker = _delays(replace(board, bench=replace(board.bench, parts=parts)), time_constants)
+        except NgspiceError:  # an op-amp without its compensation may be past simulating, and is then no suspect
+            continue
+        for stage in stages:
+            if stage.neuron in tried and 0 <= (delay := _own_delay(stage, quicker)) < left[stage]:
+                best[stage], left[stage] = tried[stage.neuron], delay
+    return best
+
+
+def _finding(
+    board: Board,
+    stages: list[_Stage],
+    failed: bool,
+    causes: dict[_Stage, Part],
+    delays: dict[str, float],
+    allowed: Floats,
+) -> Finding:
+    stage = max(stages, key=lambda stage: _own_delay(stage, delays) / allowed[stage.neuron])
+    delay, cause = _own_delay(stage, delays), causes.get(stage)
+    names = tuple(_amplifier_name(board, each, causes.get(each)) for each in stages)
+    who = ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+    lag = f"at least {show(delay, SECOND, 3)}" if delay > _WATCHED / 3 * allowed.max() else show(delay, SECOND, 3)
+    message = (
+        f"{who} {'is' if len(names) == 1 else 'are'} too slow: {stage.net} lags by {lag}, which is "
+        f"{delay / allowed[stage.neuron]:.0%} of the time constant of {show(allowed[stage.neuron], SECOND, 3)}. "
+    )
+    message += f"The lag comes from {cite([cause])}" if cause else "It may also latch, if its inputs are swapped"
+    place = cause and (cause.settings[0].place if cause.settings else board.deck.instances.get(names[0], cause.place))
+    severity = Severity.FAIL if failed else Severity.WARNING
+    neurons = tuple(sorted({each.neuron + 1 for each in stages}))
+    return Finding("speed", severity, message, names, neurons, *((place.file, place.line) if place else ()))
+
+
+def _amplifier_name(board: Board, stage: _Stage, cause: Part | None) -> str:
+    """The part that an engineer would swap: the op-amp, for a capacitor inside its model, or else the capacitor."""
+    neuron = board.neurons[stage.neuron]
+    if cause is None:
+        wiring = Wiring(board.bench.parts)
+        if (driven := wiring.main_driver(stage.net)) is None:
+            return stage.net
+        cause = wiring.drivers[driven][0]
+    home = neuron.state.capacitors[0].instance
+    shared = len(commonprefix([home, cause.instance]))
+    return ".".join(cause.instance[: shared + 1]) if len(cause.instance) > shared else cause.name

@@ -1,0 +1,147 @@
+"""The starts that a board is tried from, and what the theory expects of each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from circuit.arrays import Floats
+from circuit.network import Network
+from circuit.solvers import simulate
+from circuit.solvers.ivp import SolveIvp
+from circuit.spice.extraction import Board
+from circuit.trajectory import Status, Trajectory
+from circuit.verification.matching import Match
+
+THEORY = SolveIvp(rtol=1e-6)
+"""Far finer than any limit here, and several times quicker than the default."""
+
+SAME_STATE = 0.1
+"""Two states are one if no output differs by more than this share of its peak-to-peak swing."""
+
+_BASINS = 3
+_NUDGE = 0.02
+"""Of a neuron's drive. A start is well inside a basin if no bias error of this size changes where it ends."""
+_LONGEST = 100
+
+
+class Purpose(Enum):
+    OWN = auto()
+    PATTERN = auto()
+    BASIN = auto()
+    UNIFORM = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    label: str
+    purpose: Purpose
+    theory: Trajectory
+    """The extracted network's run from the start."""
+    clear: bool
+    """Whether the start is well inside a basin. From any other, where the board goes is no evidence of a fault."""
+    wanted: Floats | None = None
+    """+1 or −1 for each output that the design has end high or low, and 0 for one that it leaves in between."""
+
+    @property
+    def start(self) -> Floats:
+        return self.theory.inputs[0]
+
+
+def span(network: Network) -> Floats:
+    """The outputs' peak-to-peak swings."""
+    return (network.amplifier.high - network.amplifier.low) * np.ones(network.size)
+
+
+def sides(network: Network, outputs: Floats) -> Floats:
+    offsets = (outputs - network.amplifier.middle) / span(network)
+    return np.sign(offsets) * (np.abs(offsets) > SAME_STATE / 2)
+
+
+def inputs_at(network: Network, shares: Floats) -> Floats:
+    """The u at which each output is the given share of the way from its middle to its end."""
+    return network.amplifier.input_for(network.amplifier.middle + shares * span(network) / 2)
+
+
+def nudged(network: Network, currents: Floats) -> list[Network]:
+    """Copies whose biases are off by `currents`, in two patterns of signs and their opposites."""
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], network.size)
+    patterns = (signs, signs * np.resize([1, -1], network.size))
+    return [network.replace(bias=network.bias + way * pattern * currents) for pattern in patterns for way in (1, -1)]
+
+
+def run_theory(network: Network, start: Floats) -> Trajectory:
+    run = simulate(network, start, 20 * network.time_constants.max(), solver=THEORY)
+    if run.status is Status.UNSETTLED:
+        run = simulate(network, start, _LONGEST * network.time_constants.max(), solver=THEORY)
+    return run
+
+
+def _is_clear(run: Trajectory, share: float) -> bool:
+    network = run.network
+    if run.status is not Status.SETTLED:
+        return False
+    currents = share * network.weights.absolute_product(span(network) / 2)
+    ends = (THEORY.sample(other, run.inputs[0], run.times[-1:])[0] for other in nudged(network, currents))
+    here = sides(network, run.outputs[-1])
+    return all(np.all(here * sides(network, network.amplifier(end)) >= 0) for end in ends)
+
+
+def choose_trials(board: Board, match: Match | None, seed: int) -> list[Trial]:
+    network, random = board.network, np.random.default_rng(seed)
+    nudge = max(_NUDGE, min(board.departure, 0.1))
+
+    def trial(label: str, purpose: Purpose, start: Floats, wanted: Floats | None = None) -> Trial:
+        run = run_theory(network, start)
+        return Trial(label, purpose, run, purpose is not Purpose.UNIFORM and _is_clear(run, nudge), wanted)
+
+    trials = [] if board.start is None else [trial("the deck's own start", Purpose.OWN, board.start)]
+    for label, start, wanted in _design_states(match, random) if match else ():
+        trials.append(trial(label, Purpose.PATTERN, start, wanted))
+    middle = inputs_at(network, np.zeros(network.size))
+    for number, state in enumerate(stable_states(network, random, _BASINS), 1):
+        # Near enough to the middle that the amplifiers have to move, and otherwise nearer to the state.
+        for share in (0.15, 0.5):
+            inside = trial(f"basin {number}", Purpose.BASIN, middle + share * (state.inputs[-1] - middle))
+            if inside.clear:
+                break
+        trials.append(inside)
+    # Slow amplifiers ring first along the most inhibitory mode, which in most boards is all neurons moving together.
+    modes = np.linalg.eigh(network.weights.symmetric_part().dense())[1]
+    for label, direction in (("a near-uniform start", np.ones(network.size)), ("the inhibitory mode", modes[:, 0])):
+        shares = 0.5 * direction / direction[np.argmax(np.abs(direction))] + random.uniform(-1e-3, 1e-3, network.size)
+        trials.append(trial(label, Purpose.UNIFORM, inputs_at(network, shares)))
+    return trials
+
+
+def stable_states(network: Network, random: np.random.Generator, most: int) -> list[Trajectory]:
+    """Runs that end in different stable states, from a few random starts."""
+    found: list[Trajectory] = []
+    for _ in range(2 * most):
+        run = run_theory(network, inputs_at(network, random.uniform(-0.8, 0.8, network.size)))
+        known = (np.all(np.abs(run.outputs[-1] - other.outputs[-1]) <= SAME_STATE * span(network)) for other in found)
+        if run.status is Status.SETTLED and not any(known):
+            found.append(run)
+        if len(found) == most:
+            break
+    return found
+
+
+def _design_states(match: Match, random: np.random.Generator) -> list[tuple[str, Floats, Floats]]:
+    """What the board must hold: the design's patterns or, where it lists none, some of its firmly stable states."""
+    network, states = match.design.network, []
+    for number, pattern in enumerate(match.design.patterns, 1):
+        # A neuron starts where the pattern itself drives it, if that is on the right side.
+        corner = inputs_at(network, 0.9 * pattern)
+        driven = corner + network.resistance * network.currents(corner)
+        start = np.where(pattern * (driven - corner) > 0, driven, corner)
+        states.append((f"pattern {number}", start, pattern))
+    for run in stable_states(network, random, _BASINS) if not states else ():
+        held = run_theory(network, run.inputs[-1])
+        if _is_clear(held, 2 * match.tolerance):
+            states.append(
+                (f"the design's stable state {len(states) + 1}", run.inputs[-1], sides(network, run.outputs[-1]))
+            )
+    return [(label, match.sign * match.scale * start, match.sign * wanted) for label, start, wanted in states]
