@@ -18,8 +18,9 @@ from circuit.verification.structure import asymmetry, balancing_factors
 from circuit.verification.trials import THEORY, Purpose, run_theory, sides, span
 
 _FAINT = 1e-3
-_RISE = 1e-4
-"""Of the energy's range. Sound decks stay orders of magnitude below it, and ringing ones far above."""
+_RISE_WARNING = 1e-4
+_RISE_FAILURE = 5e-3
+"""Of the energy's range. Sound decks stay far below the first, and ringing ones go far above the second."""
 
 
 def _from(runs: Sequence[Run]) -> str:
@@ -52,11 +53,10 @@ def check_end_states(runs: Sequence[Run]) -> Check:
     """From well inside a basin the deck must end where the theory does, and from anywhere it must end as it does."""
     findings, undecided = [], None
     compared = [run for run in runs if run.trial.clear and run.at_rest]
-    astray = sorted((run for run in compared if run.gaps[-1].max() > WAVEFORM_FAILURE), key=lambda r: -r.gaps[-1].max())
-    if astray:
-        network, run = astray[0].board.network, astray[0]
-        ends = [_drawn(sides(network, outputs[-1])) for outputs in (run.outputs, run.trial.theory.outputs)]
-        message = f"{_from(astray)} the deck ends at {ends[0]}, {run.gaps[-1].max():.0%} of the swing from the theory's {ends[1]}"
+    if astray := sorted((run for run in compared if run.final_gap > WAVEFORM_FAILURE), key=lambda r: -r.final_gap):
+        run = astray[0]
+        found, wanted = (_drawn(sides(run.board.network, v[-1])) for v in (run.outputs, run.trial.theory.outputs))
+        message = f"{_from(astray)} the deck ends at {found}, {run.final_gap:.0%} of the swing from theory's {wanted}"
         findings.append(Finding("end states", Severity.FAIL, message))
     cycling = [run for run in runs if run.trial.theory.status is Status.OSCILLATING]
     if stopped := [run for run in cycling if run.at_rest]:
@@ -66,7 +66,7 @@ def check_end_states(runs: Sequence[Run]) -> Check:
         undecided = f"{_from(restless)} the deck was still moving after {show(restless[0].times[-1], SECOND, 3)}"
     elif not (compared or cycling):
         undecided = "no start lies well inside a basin, so there is no end state to compare"
-    figure = max((float(run.gaps[-1].max()) for run in compared), default=None)
+    figure = max((run.final_gap for run in compared), default=None)
     measure = "largest gap to the theory's, of the swing"
     return Check("end states", measure, figure, WAVEFORM_FAILURE, tuple(findings), undecided)
 
@@ -89,7 +89,7 @@ def check_ringing(runs: Sequence[Run]) -> Check:
 
 def check_trajectories(runs: Sequence[Run]) -> Check:
     compared = [run for run in runs if _is_comparable(run)]
-    check = ("trajectories", "largest gap to the theory, of the swing")
+    check = ("trajectories", "largest gap to the theory's u, of its swing")
     if not compared:
         return Check(*check, None, WAVEFORM_FAILURE, (), "no start lies well inside a basin, so none can be compared")
     worst = max(compared, key=lambda run: run.gaps.max())
@@ -128,11 +128,11 @@ def check_energy_falls(runs: Sequence[Run], tolerance: float) -> Check:
     depth = max(np.ptp(np.concatenate(energies)), float(np.sum(board.drive * span(network))) / 100)
     rises = np.array([np.max(energy - np.minimum.accumulate(energy)) for energy in energies]) / depth
     # A current that is off by a share of the drive holds the board off the minimum by about its square.
-    limit = _RISE + 2 * (lopsided + board.departure) ** 2
-    findings = []
-    if rising := [runs[at] for at in np.argsort(-rises) if not rises[at] <= limit]:
+    excused = 2 * (lopsided + board.departure) ** 2
+    limit, findings = _RISE_FAILURE + excused, []
+    if rising := [runs[at] for at in np.argsort(-rises) if not rises[at] <= _RISE_WARNING + excused]:
         message = f"{_from(rising)} the energy rises by {rises.max():.2%} of its range, which the theory forbids"
-        findings.append(Finding("energy", Severity.FAIL, message))
+        findings.append(Finding("energy", Severity.WARNING if rises.max() <= limit else Severity.FAIL, message))
     return Check("energy", "largest rise, of its range", float(rises.max()), limit, tuple(findings))
 
 

@@ -106,7 +106,7 @@ def match(board: Board, design: Design, tolerance: float) -> Match:
 
 
 def _misfit(choice: Match) -> float:
-    """How badly the bias and the amplifiers' levels fit, which are all that the sign changes. Rounded, so +1 wins ties."""
+    """How badly the bias and the levels fit, which are all that the sign changes. Small errors count as none."""
     found, wanted = choice.board.network, choice.design.network
     bias = np.abs(choice.sign * found.bias - wanted.bias) / choice.board.drive
     levels = np.abs(choice.sign * found.amplifier.middle - wanted.amplifier.middle) / wanted.amplifier.swing

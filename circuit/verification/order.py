@@ -9,7 +9,7 @@ _MOST_FAULTS = 4
 _MOST_TRIES = 20_000
 
 
-def differs(found: Floats, wanted: Floats, tolerance: float, floor: Floats | float = 0.0) -> np.ndarray:
+def differs(found: Floats, wanted: Floats | float, tolerance: float, floor: Floats | float = 0.0) -> np.ndarray:
     """Whether values are out of tolerance. A resistor at its limit is 1/(1 − tolerance) in conductance, and passes."""
     return np.abs(found - wanted) > tolerance * (1 + 1e-9) * np.maximum(np.abs(found), np.abs(wanted)) + floor
 

@@ -76,7 +76,7 @@ def _net_for(source: Neuron, weight: float) -> str:
 def _capacitors(match: Match) -> Check:
     found, wanted = match.board.network.capacitance, match.design.network.capacitance / match.scale
     findings = []
-    for i in np.flatnonzero(differs(found, wanted, match.tolerance)):
+    for i in np.flatnonzero(differs(found, wanted, match.tolerance)).tolist():
         # An op-amp's input capacitance adds to C, but is not the part to change.
         parts = [part for part in match.board.neurons[i].state.capacitors if (part.value or 0) > 0.01 * found[i]]
         message = f"{cite(parts)} is {show(found[i], FARAD)}; the design wants {show(wanted[i], FARAD)}"
@@ -114,7 +114,7 @@ def _resistances(match: Match) -> Check:
 
 def _biases(match: Match) -> Check:
     board, wanted = match.board, match.sign * match.design.network.bias
-    # On a single supply each inverted synapse also sends Vdd·G. A wrong one has its own finding, so it counts as designed.
+    # On a single supply each inverted synapse also sends Vdd·G. A wrong one has its own finding, not this.
     mirrors = np.array([neuron.mirror for neuron in board.neurons])
     weights = board.network.weights.dense()
     inverted = [np.maximum(-board.signs[:, None] * w, 0) * mirrors for w in (weights, match.wanted_weights)]
@@ -127,7 +127,7 @@ def _biases(match: Match) -> Check:
     parts_right = ~differs(placed[:, 0], wanted, match.tolerance, floor)
     floor = floor + parts_right * match.tolerance * board.drive
     findings = []
-    for i in np.flatnonzero(differs(found, wanted, match.tolerance, floor)):
+    for i in np.flatnonzero(differs(found, wanted, match.tolerance, floor)).tolist():
         parts = [part for supply in board.neurons[i].supplies if supply.current for part in supply.parts]
         message = f"neuron {i + 1}'s bias is {show(found[i], AMPERE, 3)}"
         message += f", from {cite(parts)}" if parts else ", and no part supplies one"
@@ -147,7 +147,7 @@ def _amplifiers(match: Match) -> Check:
     failed = differs(found, wanted, 2 * tolerance) | (gaps > max(WAVEFORM_FAILURE, 2 * tolerance))
     doubtful = differs(found, wanted, tolerance) | (gaps > max(WAVEFORM_WARNING, tolerance))
     findings = []
-    for i in np.flatnonzero(doubtful):
+    for i in np.flatnonzero(doubtful).tolist():
         neuron, odd = board.neurons[i], odd_resistors(board, i, np.flatnonzero(~doubtful).tolist(), tolerance)
         levels = [neuron.outputs, match.wanted_outputs(neuron.inputs[:, None])[:, i]]
         spans = [f"from {show(v.min(), VOLT, 3)} to {show(v.max(), VOLT, 3)}" for v in levels]

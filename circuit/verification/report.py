@@ -32,7 +32,7 @@ class Report:
 
     @property
     def findings(self) -> list[Finding]:
-        """Failures before warnings, and causes before what follows from them. A check that was not made is a warning."""
+        """Failures before warnings, and causes before symptoms. A check that was not made is a warning."""
         findings = [finding for check in self.checks for finding in check.findings]
         for check in self.checks:
             if check.undecided and not any(finding.message == check.undecided for finding in check.findings):

@@ -21,11 +21,9 @@ from circuit.verification.trials import THEORY, Trial, nudged, span
 
 _STILL = 0.005
 """Of the swing: a board that moves by less over the last fifth of its run is at rest."""
-_EARLY = 0.02
-_SLIP = 0.02
-"""A waveform may be early or late by this share of the time constant, and that share of the time gone by. Without
-this slack, a steep amplifier's edge would be a whole swing off for being a nanosecond late."""
-_BLUR = 0.005
+_SLIP = 0.01
+"""A waveform may be early or late by this share of the time gone by, and of the time constant."""
+_BLUR = 0.002
 """Of a neuron's drive: the offsets of any real board. They matter where a run passes close to a saddle."""
 _MOST_COMPARED = 600
 
@@ -68,20 +66,33 @@ class Run:
         return np.unique(np.linspace(0, min(last, len(self.times) - 1), _MOST_COMPARED).astype(int))
 
     @cached_property
-    def gaps(self) -> Floats:
-        """At each of `rows`, how far each neuron's u or V lies outside what the theory allows, as a share of its swing."""
+    def _band(self) -> tuple[Floats, Floats]:
+        """At each of `rows`, the lowest and highest u that the theory allows."""
         network, start, times = self.board.network, self.trial.start, self.times[self.rows]
-        slack = max(_EARLY * network.time_constants.min(), 1e-5 * times[-1]) + _SLIP * times
+        slack = _SLIP * (times + max(network.time_constants.min(), 1e-2 * times[-1]))
         moments, back = np.unique(np.maximum([times - slack, times, times + slack], 0), return_inverse=True)
-        family = [network, _as_inverted(self.board), *nudged(network, _BLUR * self.board.drive)]
+        family = [network, _as_inverted(self.board), *nudged(network, _BLUR * self.board.drive)[:2]]
         inputs = np.concatenate([THEORY.sample(member, start, moments)[back.reshape(3, -1)] for member in family])
-        low, high = inputs.min(axis=0), inputs.max(axis=0)
+        return inputs.min(axis=0), inputs.max(axis=0)
 
-        def outside(values: Floats, low: Floats, high: Floats) -> Floats:
-            return np.maximum(np.maximum(low - values[self.rows], values[self.rows] - high), 0)
+    @cached_property
+    def gaps(self) -> Floats:
+        """How far each u lies outside the theory's, as a share of its swing.
 
-        of_outputs = outside(self.outputs, network.amplifier(low), network.amplifier(high)) / span(network)
-        return np.maximum(of_outputs, outside(self.inputs, low, high) / self.input_span)
+        V is no fit measure in flight: a steep amplifier's edge is a whole swing off for being a nanosecond late.
+        """
+        return _outside(self.inputs[self.rows], *self._band) / self.input_span
+
+    @property
+    def final_gap(self) -> float:
+        """The largest of the last `gaps`, or of the outputs' there."""
+        network = self.board.network
+        of_outputs = _outside(self.outputs[-1], *(network.amplifier(edge[-1]) for edge in self._band)) / span(network)
+        return float(np.max([self.gaps[-1], of_outputs]))
+
+
+def _outside(values: Floats, low: Floats, high: Floats) -> Floats:
+    return np.maximum(np.maximum(low - values, values - high), 0)
 
 
 def _as_inverted(board: Board) -> Network:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from os.path import commonprefix
 
 import numpy as np
 
 from circuit.arrays import Floats
 from circuit.spice.deck import Part
 from circuit.spice.extraction import Board
-from circuit.spice.extraction.wiring import Wiring
+from circuit.spice.extraction.wiring import Wiring, shared_depth
 from circuit.spice.ngspice import NgspiceError
 from circuit.units import SECOND, show
 from circuit.verification.blame import cite
@@ -35,7 +34,7 @@ class _Stage:
 
 
 def check_speed(board: Board, time_constants: Floats) -> tuple[Check, float]:
-    """The check, and the longest delay in seconds. Each amplifier is held to the fastest node that it reads or feeds."""
+    """The check, and the longest delay. Each amplifier is held to the fastest node that it reads or feeds."""
     fed = (board.network.weights.dense() != 0) | np.eye(len(board.neurons), dtype=bool)
     allowed = np.where(fed, time_constants[:, None], np.inf).min(axis=0)
     delays = _delays(board, allowed)
@@ -73,7 +72,7 @@ def _own_delay(stage: _Stage, delays: dict[str, float]) -> float:
 
 
 def _delays(board: Board, time_constants: Floats) -> dict[str, float]:
-    """Each output's lag when u crosses the knee at a realistic rate: the area between it and the DC curve, over its step."""
+    """Each output's lag as u crosses the knee at a real rate: its area off the DC curve, over its step."""
     network, nets = board.network, [net for nets in _outputs(board) for net in nets]
     first, last = np.array([neuron.knee for neuron in board.neurons]).T
     stop = _WATCHED * time_constants.max()
@@ -145,6 +144,5 @@ def _amplifier_name(board: Board, stage: _Stage, cause: Part | None) -> str:
         if (driven := wiring.main_driver(stage.net)) is None:
             return stage.net
         cause = wiring.drivers[driven][0]
-    home = neuron.state.capacitors[0].instance
-    shared = len(commonprefix([home, cause.instance]))
+    shared = shared_depth(neuron.state.capacitors[0], cause)
     return ".".join(cause.instance[: shared + 1]) if len(cause.instance) > shared else cause.name

@@ -16,7 +16,7 @@ _DEPARTURE = 0.10
 
 
 def asymmetry(weights: Floats) -> Floats:
-    """How far each weight is from the mean of it and its partner, so that two parts within a tolerance are within it."""
+    """How far each weight is from the mean of its pair, so that two parts within a tolerance are within it."""
     sizes = np.abs(weights) + np.abs(weights.T)
     return np.divide(np.abs(weights - weights.T), sizes, out=np.zeros_like(sizes), where=sizes > 0)
 
@@ -120,7 +120,8 @@ def check_model(board: Board, has_design: bool) -> Check:
         findings.append(Finding("equations", Severity.WARNING, message))
     network = board.network
     moved = network.resistance * network.weights.absolute_product(network.amplifier.swing * np.ones(network.size))
-    for i in np.flatnonzero((moved > 0) & (moved < _SHORTED * network.amplifier.width)) if not has_design else ():
+    shorted = (moved > 0) & (moved < _SHORTED * network.amplifier.width) & (not has_design)
+    for i in np.flatnonzero(shorted).tolist():
         neuron = board.neurons[i]
         leak = max(neuron.supplies, key=lambda supply: supply.conductance, default=None)
         culprit = f" by {cite(leak.parts)}" if leak else ""

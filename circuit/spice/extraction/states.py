@@ -12,12 +12,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from os.path import commonprefix
 from statistics import median
 
 from circuit.errors import InputError, quoted, suggestion
 from circuit.spice.deck import GROUND, Part
-from circuit.spice.extraction.wiring import Wiring
+from circuit.spice.extraction.wiring import Wiring, shared_depth
 
 _WEAKEST_FEED = 0.03
 """Of the strongest. Less than this arrives through any amplifier's output resistance."""
@@ -49,7 +48,7 @@ class _Candidate:
     feeds: int
     """How many amplifiers feed it, its own op-amp aside."""
     depth: float
-    """How deep in subcircuits it and its feeds lie together. Synapses cross between cells; an op-amp's pole does not."""
+    """How deep in subcircuits it and its feeds lie together. Synapses cross between cells; op-amps' poles don't."""
     time: float
     """Its time constant through the feeds alone, so that a shorted leak does not hide a neuron."""
     leaky: bool
@@ -129,12 +128,12 @@ def _describe(wiring: Wiring, state: StateNode) -> _Candidate:
     fed = arriving / source.resistance > 1e-10
     weakest = _WEAKEST_FEED * max(source.shares.values(), default=0)
     feeds = [net for net, share in source.shares.items() if fed and share >= weakest and net != own]
-    paths = [part.instance for net in feeds for part in wiring.drivers[net]]
+    drivers = [part for net in feeds for part in wiring.drivers[net]]
     floating = state.reference not in wiring.rails
     return _Candidate(
         state,
         feeds=len(feeds),
-        depth=len(commonprefix([capacitor.instance, *paths])) if feeds else math.inf,
+        depth=shared_depth(capacitor, *drivers) if feeds else math.inf,
         time=(capacitor.value or 0) * source.resistance / (arriving if feeds else 1),
         leaky=arriving < 0.999 and not floating,
         style=(floating, len(capacitor.instance), frozenset(part.kind for part in _listeners(wiring, state.node))),

@@ -128,7 +128,7 @@ def trace_curves(prober: Prober, start: Floats | None, progress: Progress) -> li
     """Sweep again and again, with new points where the curves bend and where u turns out to reach further."""
     windows = np.array([cell.window for cell in prober.cells])
     rest = windows.mean(axis=1)
-    sweeps = prober.sweep(np.linspace(*windows.T, _POINTS + 1, axis=1), rest)
+    sweeps = prober.sweep(np.linspace(windows[:, 0], windows[:, 1], _POINTS + 1, axis=1), rest)
     for done in range(1, _PASSES):
         progress("Measuring the amplifiers", done / _PASSES)
         windows = prober.windows(sweeps, start)
@@ -160,5 +160,5 @@ def _next_points(sweep: Sweep, low: float, high: float) -> Floats:
     counts = np.zeros(len(need), dtype=int)
     for _ in range(_POINTS - 4 * len(beyond)):
         counts[np.argmax(need / (counts + 1))] += 1
-    between = [np.linspace(*sweep.inputs[k : k + 2], counts[k] + 2)[1:-1] for k in np.flatnonzero(counts)]
+    between = [np.linspace(sweep.inputs[k], sweep.inputs[k + 1], counts[k] + 2)[1:-1] for k in np.flatnonzero(counts)]
     return np.sort(np.concatenate(beyond + between))

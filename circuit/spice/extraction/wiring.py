@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -174,6 +175,12 @@ class Wiring:
         """The driven net that has most say over this one."""
         shares = self.thevenin(net).shares
         return max(shares, key=shares.__getitem__, default=None)
+
+
+def shared_depth(*parts: Part) -> int:
+    """How many levels of subcircuit the parts all lie in together."""
+    levels = zip(*(part.instance for part in parts), strict=False)
+    return len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
 
 
 def _is_short(part: Part) -> bool:
