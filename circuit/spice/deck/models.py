@@ -34,7 +34,7 @@ FLAGS = ("pchan", "nchan")
 
 # Ratings, makers and noise have no bearing on a transient.
 _INERT = re.compile(r"mfg|type|iave|ipk|vpk|diss|vceo|icrating|vds|qg|kf|af|noisy?|\w+_max")
-_TOLERANCE = re.compile(r"\b(dev|lot)(/\w+)* ?=? ?[\d.]+%?", re.I)
+_TOLERANCE = re.compile(r"\b(dev|lot)(/\w+){0,2} ?=? ?[\d.]+%?", re.I)
 _HEAD = re.compile(r"\S+ (?:ako: ?(\S+) ?)?(\w*)(.*)", re.I)
 
 

@@ -34,6 +34,7 @@ class Reading:
     _trees: dict[str, Term] = field(default_factory=dict)
 
     def tree(self, text: str) -> Term:
+        self.notes.spend(len(text) // 8)
         if read_number(text) is not None:
             return Word(text)
         if text not in self._trees:
