@@ -17,6 +17,7 @@ from .files.designs import load as load
 from .files.saving import save as save
 from .files.waveforms import write_csv as write_csv
 from .network import Network as Network
+from .report import write_report as write_report
 from .solvers import simulate as simulate
 from .solvers.ivp import SolveIvp as SolveIvp
 from .spice.extraction import Board as Board
