@@ -103,13 +103,22 @@ def _tabulated(path: PathLike, grid: Grid) -> Capture:
         grid = _with_plain_headings(grid)
         layout = find_layout(grid)
         table = _table(path, Body(grid, layout.body, layout.width), layout, False)
+    first = next((at for at, name in enumerate(table.names) if name.lower() == "time"), 0)
+    table = table.select([first, *(at for at in range(table.shape[1]) if at != first)])
+    return Capture(_times(table, clock), _voltages(table, settings))
+
+
+def _times(table: Table, clock: tuple[float, float] | None) -> Floats:
+    name = table.names[0]
     if clock:
-        times = clock[0] + clock[1] * table.column(0)
-    elif unit_named(table.units[0]) != SECOND and _NOT_A_TIME.fullmatch(table.names[0]):
-        raise InputError(f"{path}: the first column is {quoted(table.names[0])}; expected time, in seconds")
-    else:
-        times = table.column(0, SECOND)
-    return Capture(times, _voltages(table, settings))
+        if np.any((numbers := table.column(0)) % 1):
+            raise InputError(f"{table.path}: the first column has fractions; expected the samples' numbers")
+        return clock[0] + clock[1] * numbers
+    # Beside an index, the first column is as likely a channel.
+    doubtful = _NOT_A_TIME.fullmatch(name) or (table.labels and name.lower() not in ("t", "time"))
+    if doubtful and unit_named(table.units[0]) != SECOND:
+        raise InputError(f"{table.path}: the first column is {quoted(name)}; expected time, in seconds")
+    return table.column(0, None if table.units[0] == "S" else SECOND)  # `TIME (S)` is not in siemens
 
 
 def _voltages(table: Table, settings: dict[str, list[str]]) -> dict[str, Floats]:

@@ -14,6 +14,7 @@ _END_OF_HEADER = {
     "latin-1": re.compile(rb"\n(Binary|Values):\r?\n"),
     "utf-16-le": re.compile(rb"\n\0(B\0i\0n\0a\0r\0y\0|V\0a\0l\0u\0e\0s\0):\0(?:\r\0)?\n\0"),
 }
+_NUMBERS = {"No. Variables": r"\d{1,18}", "No. Points": r"\d{1,18}", "Offset": r"(-?\d+(\.\d*)?([eE][-+]?\d+)?)?"}
 _BLANK = re.compile(rb"[\s\0]*")
 
 
@@ -82,12 +83,8 @@ def _header(text: str, encoding: str) -> _Header:
     above, _, below = text.partition("\nVariables:")
     fields = {key: value.strip() for key, value in re.findall(r"^([\w. ]+):(.*)$", above, re.M)}
     variables = [name.lower() for name in re.findall(r"^[ \t]*\d+[ \t]+(\S+)", below, re.M)]
-    for key, form in (
-        ("No. Variables", r"\d{1,18}"),
-        ("No. Points", r"\d{1,18}"),
-        ("Offset", r"(-?[\d.]+(e[-+]?\d+)?)?"),
-    ):
-        if not re.fullmatch(form, value := fields.get(key, ""), re.I | re.A) or value.count(".") > 1:
+    for key, form in _NUMBERS.items():
+        if not re.fullmatch(form, value := fields.get(key, ""), re.ASCII):
             raise InputError(f"{key}: got {quoted(value)}; expected a number")
     if not variables or len(variables) != int(fields["No. Variables"]):
         raise InputError(f"lists {len(variables)} variables, while its header says {fields['No. Variables']}")

@@ -20,6 +20,7 @@ from circuit.verification.capture.trace import Trace, trace_of
 from circuit.verification.findings import WAVEFORM_FAILURE, WAVEFORM_WARNING, Check, Finding, Overlay, Severity
 
 _FEWEST_SAMPLES = 8
+_MOST_EARLIER_HOLDS = 2
 _DRAWN_SAMPLES = 2000
 
 
@@ -59,6 +60,10 @@ def check_capture(
             f"The release was found at {show(whole.times[hold.stop], SECOND, 3)}. "
             "What moves before it was taken for loading, and is not judged."
         )
+    if len(found) > _MOST_EARLIER_HOLDS:
+        forced = "The board stops and starts many times, so it rings or is loaded over and over. Capture one release."
+    if not comparison.has_input.all() and not doubts.missing(comparison):
+        remarks.append("Where only V is probed, saturation can hide a wrong synapse. Probing u shows more.")
     remarks += scale_remarks(scale) if proved else []
     unproved = (
         f"The capture fits only with u {scale:.3g} times the design's. Check the probes' attenuation or, "

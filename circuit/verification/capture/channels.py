@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from circuit.errors import InputError, quoted
 from circuit.files.captures import Capture
 from circuit.network import Network
@@ -54,7 +56,7 @@ def assign(
         for listed in [probe.target for probe in probes], [probe.channel for probe in probes]:
             if twice := [name for name in listed if listed.count(name) > 1]:
                 raise InputError(f"channels: got {twice[0]} twice; expected each once")
-    mirrored = [probe for probe in probes if _is_single_supply_inverse(network, capture, probe)]
+    mirrored = _single_supply_inverses(network, capture, probes)
     if mirrored:
         remarks.append(f"{', '.join(map(str, mirrored))}: not compared, since on a single supply vb is not −V.")
     return [probe for probe in probes if probe not in mirrored], remarks
@@ -88,7 +90,8 @@ def _probe(channel: str, target: str, size: int) -> Probe:
     return Probe(channel, match[1], int(match[2]) - 1)
 
 
-def _is_single_supply_inverse(network: Network, capture: Capture, probe: Probe) -> bool:
-    amplifier = network.amplifier
-    one_sided = bool((amplifier.middle > amplifier.swing / 2).all())
-    return probe.kind == "vb" and one_sided and capture.channels[probe.channel].max() > amplifier.swing.min() / 2
+def _single_supply_inverses(network: Network, capture: Capture, probes: list[Probe]) -> list[Probe]:
+    """Outputs that run from 0 up may be inverted to −V, as in the theory, or to roughly Vdd − V."""
+    amplifier, inverses = network.amplifier, [probe for probe in probes if probe.kind == "vb"]
+    negative = any(capture.channels[probe.channel].min() < -amplifier.swing.min() / 4 for probe in inverses)
+    return inverses if np.all(amplifier.middle > 0.45 * amplifier.swing) and not negative else []

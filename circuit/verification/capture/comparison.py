@@ -46,6 +46,11 @@ class Comparison:
         return np.isin(np.arange(self.network.size), self.trace.neurons[self.trace.is_input])
 
     @cached_property
+    def of_amplifier(self) -> np.ndarray:
+        """The probes that show an amplifier alone: outputs whose own input is probed too."""
+        return ~self.trace.is_input & self.has_input[self.trace.neurons]
+
+    @cached_property
     def _far(self) -> Floats:
         """No start is taken to lie beyond this."""
         return np.maximum(2 * self.network.reach, self.network.amplifier.peak)
@@ -53,7 +58,7 @@ class Comparison:
     def _widened(self, share: float) -> Band:
         """The probes' bands, with this share of their noise and with their offsets."""
         trace = self.trace
-        change = (share - 1) * trace.noise + _OFFSET * np.ptp(trace.values, axis=0)
+        change = (share - 1) * trace.noise + _OFFSET * trace.ranges
         low, high = trace.bounds()
         far = np.maximum(self._far[trace.neurons], 2 * np.abs(trace.values).max(axis=0))
         return np.maximum(low - change, -far), np.minimum(high + change, far)
@@ -79,9 +84,9 @@ class Comparison:
         goal = network.resistance * (weights.product(outputs) + network.bias)
         doubt = network.resistance * weights.absolute_product((high - low) / 2)
         terms = network.resistance * weights.absolute_product(np.abs(outputs - amplifier.middle))
-        # Where u is seen only through the gain, an error of the parts would be magnified too.
-        parts = self.tolerance / 2 * (terms + network.resistance * np.abs(network.bias))
-        return goal, doubt + np.where(self.has_input, 0, parts), terms
+        # The parts' errors count for much where large currents cancel, and more where u is seen through the gain.
+        parts = self.tolerance * np.where(self.has_input, 1 / 5, 1 / 2)
+        return goal, doubt + parts * (terms + network.resistance * np.abs(network.bias)), terms
 
     @cached_property
     def _start(self) -> Band:
@@ -167,7 +172,7 @@ class Comparison:
         inputs = goal - doubt, goal + doubt
         outputs = self.network.amplifier(inputs[0]), self.network.amplifier(inputs[1])
         shares = np.median(self.outside(self.at_probes(inputs, outputs), rows), axis=0)
-        return np.where(self.trace.is_input | ~self.has_input[self.trace.neurons], shares, 0)
+        return np.where(self.of_amplifier, 0, shares)
 
     def states(self, rows: slice) -> Floats:
         """The best estimate of u: as measured, and by its equation as far as a measured V leaves it open."""

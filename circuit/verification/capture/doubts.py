@@ -42,6 +42,6 @@ def missing(comparison: Comparison) -> str | None:
 
 def clipped(comparison: Comparison) -> str | None:
     trace = comparison.trace
-    if names := [str(probe) for probe, cut in zip(trace.probes, trace.rails.any(axis=0), strict=True) if cut]:
+    if names := [str(trace.probes[at]) for at in np.flatnonzero(trace.rails.any(axis=0))]:
         return f"{', '.join(names)} stays at one extreme value, as if clipped. Capture again with a wider range."
     return None

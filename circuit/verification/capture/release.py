@@ -1,5 +1,7 @@
 """Finding where a capture stands still and then moves off. No theory is used, so a fault cannot hide itself here."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from circuit.arrays import Floats
@@ -8,6 +10,8 @@ from circuit.verification.capture.trace import Trace
 _STRIDE = 0.05
 """The path is walked in strides of this share of each channel's range."""
 _STRIDES_AFTER = 3
+"""A hold is followed by this many strides, in no more than three times its own length."""
+_FEWEST_ROWS = 10
 
 
 def holds(trace: Trace, size: int) -> list[slice] | None:
@@ -17,21 +21,19 @@ def holds(trace: Trace, size: int) -> list[slice] | None:
     """
     # u shows all that moves, while V stands still in saturation.
     used = trace.is_input if len(set(trace.neurons[trace.is_input])) == size else np.full(len(trace.probes), True)
-    ranges = np.ptp(trace.values, axis=0)
-    for kind in trace.is_input, ~trace.is_input:
-        ranges[kind] = np.maximum(ranges[kind], ranges[kind].max(initial=0) / 2)
+    ranges = np.maximum(np.ptp(trace.values, axis=0), trace.ranges / 2)
     strides = np.maximum(np.maximum(_STRIDE * ranges, 2 * trace.noise), 1e-6 * np.abs(trace.values).max() + 1e-30)
     path = (trace.values / strides)[:, used]
     marks = _marks(path)
     if len(marks) < 2:
         return None
     noise, found = np.maximum(trace.noise / strides, 0.02)[used], []
-    for first, last in zip(marks, marks[1:], strict=False):
+    for first, last in pairwise(marks):
         level = np.median(path[first:last], axis=0)
         offsets = np.abs(path[first:last] - level)
         if first:
             # A ramp or the top of a swing lies about a quarter of a stride from its median.
-            if last - first < 4 or np.median(offsets, axis=0).max() > 1 / 8:
+            if last - first < _FEWEST_ROWS or np.median(offsets, axis=0).max() > 1 / 8:
                 continue
             soon = path[last : last + 3 * (last - first)]
             if np.abs(soon - level).max() < _STRIDES_AFTER:

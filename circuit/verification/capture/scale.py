@@ -32,8 +32,9 @@ def find_scale(network: Network, trace: Trace, tolerance: float) -> tuple[float,
         scale = sign * float(np.abs(trace.values[:, trace.is_input]).max() / max(network.reach.max(), 1e-30))
         for _ in range(4):
             comparison = compared(scale or 1)
-            measured, expected = (v[:, trace.is_input] for v in (comparison.trace.values, sum(comparison.expected) / 2))
-            scale *= float(np.clip(np.linalg.norm(measured) / max(np.linalg.norm(expected), 1e-30), 0.1, 10))
+            both = comparison.trace.values, np.mean(comparison.expected, axis=0)
+            measured, expected = (float(np.linalg.norm(values[:, trace.is_input])) for values in both)
+            scale *= float(np.clip(measured / max(expected, 1e-30), 0.1, 10))
         if scale and abs(np.log(abs(scale / best))) > 0.2 and compared(scale).figures.max() <= WAVEFORM_WARNING:
             # From u alone, a rescaled board looks like one whose outputs are all too large or too small.
             return scale, not trace.is_input.all()

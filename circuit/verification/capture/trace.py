@@ -51,6 +51,12 @@ class Trace:
     def is_input(self) -> np.ndarray:
         return np.array([probe.kind == "u" for probe in self.probes])
 
+    @property
+    def ranges(self) -> Floats:
+        """For each probe, the widest range of any of its kind, u or V: about what the instrument was set to."""
+        spans = np.ptp(self.values, axis=0)
+        return np.where(self.is_input, spans[self.is_input].max(initial=0), spans[~self.is_input].max(initial=0))
+
     def bounds(self) -> tuple[Floats, Floats]:
         """What the truth lies between."""
         low, high = self.values - self.noise, self.values + self.noise
@@ -100,8 +106,8 @@ def trace_of(network: Network, capture: Capture, probes: list[Probe]) -> Trace:
         means = median_filter(means, 3, mode="nearest")  # a lone spike is the instrument's
         leaps = np.abs(np.where(gaps > step, np.diff(values)[before], np.gradient(means)))
         columns.append((means, noise, scatter, np.sign(rails).astype(np.int8), leaps))
-    means, noise, scatter, rails, leaps = (np.array(column).T for column in zip(*columns, strict=True))
-    return Trace(probes, grid, means, noise, scatter, rails, np.maximum(gaps, step), leaps)
+    levels, noises, scatters, cuts, moves = (np.array(column).T for column in zip(*columns, strict=True))
+    return Trace(probes, grid, levels, noises, scatters, cuts, np.maximum(gaps, step), moves)
 
 
 def _step(network: Network, times: Floats, samples: list[Floats]) -> float:

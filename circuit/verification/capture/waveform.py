@@ -15,14 +15,16 @@ _MOST_FINDINGS = 4
 
 def check_waveform(comparison: Comparison, free_run: Floats | None) -> Check:
     """`free_run` is the theory's u from the capture's start, where that start is known."""
-    figures, trace = comparison.figures, comparison.trace
-    figure, findings = float(figures.max()), []
+    figure, findings = float(comparison.figures.max()), []
     if free_run is not None:
         outputs = comparison.network.amplifier(free_run)
         apart = float(comparison.outside(comparison.at_probes((free_run, free_run), (outputs, outputs))).max())
         # The free run magnifies any error near a basin boundary, so it counts only where the parts are surely off.
-        if apart > WAVEFORM_FAILURE >= figure > max(comparison.tolerance, WAVEFORM_WARNING):
+        nodes_off = comparison.figures[~comparison.of_amplifier].max() > max(comparison.tolerance, WAVEFORM_WARNING)
+        if nodes_off and apart > WAVEFORM_FAILURE >= figure:
             figure = apart
+            message = f"From the same start, the theory's course is up to {apart:.0%} of the swing from the board's."
+            findings.append(Finding(NAME, Severity.FAIL, message))
         elif apart > 3 * WAVEFORM_FAILURE and figure <= WAVEFORM_FAILURE:
             message = (
                 "From the same start the theory takes another course, although every node follows its equation. "
@@ -31,32 +33,35 @@ def check_waveform(comparison: Comparison, free_run: Floats | None) -> Check:
             findings.append(Finding(NAME, Severity.WARNING, message))
     if figure > WAVEFORM_WARNING:
         findings += _explained(comparison, figure)
-    if figure > WAVEFORM_FAILURE:
-        return Check(NAME, MEASURE, figure, WAVEFORM_FAILURE, tuple(findings))
+    undecided = None if figure > WAVEFORM_FAILURE else _blind_spot(comparison)
+    return Check(NAME, MEASURE, figure, WAVEFORM_FAILURE, tuple(findings), undecided)
 
-    # A pass means something only if a wrong speed would have shown.
-    if min(comparison.if_slower(factor)[0].max() for factor in (0.5, 2)) < figure + WAVEFORM_WARNING:
-        undecided = (
-            "A board of twice or half the speed would fit this capture about as well. "
+
+def _blind_spot(comparison: Comparison) -> str | None:
+    """A pass means something only if a wrong speed would have shown."""
+    figures, numbers = comparison.figures, comparison.trace.neurons + 1
+    twofold = np.array([comparison.if_slower(factor)[0] for factor in (0.5, 2)])
+    fits_better = (figures > WAVEFORM_WARNING) & (twofold.min(axis=0) < figures / 3)
+    if twofold.max(axis=1).min() < figures.max() + WAVEFORM_WARNING or fits_better.any():
+        return (
+            "Twice or half the design's speed would fit this capture about as well. "
             "Probe u, from a start that is far from where the board ends."
         )
-        return Check(NAME, MEASURE, figure, WAVEFORM_FAILURE, tuple(findings), undecided)
     shown = np.minimum(*(comparison.if_slower(factor)[0] for factor in (0.1, 10))) > figures + WAVEFORM_WARNING
-    blind = sorted(set(trace.neurons + 1) - set(trace.neurons[shown] + 1))
-    undecided = (
-        f"A tenfold capacitor on neuron {', '.join(map(str, blind))} would not show in this capture. "
-        "Capture again from a start that makes every u move."
-    )
-    return Check(NAME, MEASURE, figure, WAVEFORM_FAILURE, tuple(findings), undecided if blind else None)
+    if (blind := np.setdiff1d(numbers, numbers[shown])).size:
+        return (
+            f"A tenfold capacitor on neuron {', '.join(map(str, blind))} would not show in this capture. "
+            "Capture again from a start that makes every u move."
+        )
+    return None
 
 
 def _explained(comparison: Comparison, figure: float) -> list[Finding]:
-    trace, figures = comparison.trace, comparison.figures
+    figures = comparison.figures
     severity = Severity.FAIL if figure > WAVEFORM_FAILURE else Severity.WARNING
     off = figures > max(WAVEFORM_WARNING, figures.max() / 3)
-    # An output beside its own input shows the amplifier alone, and a bad amplifier disturbs the nodes that it feeds.
-    of_amplifier = ~trace.is_input & comparison.has_input[trace.neurons]
-    if (off & of_amplifier).any():
+    of_amplifier = comparison.of_amplifier
+    if (off & of_amplifier).any():  # a bad amplifier disturbs the nodes that it feeds
         off &= of_amplifier
     elif np.sum(~of_amplifier) > 1 and (slowness := _slowness(comparison, ~of_amplifier)):
         alone = [_slowness(comparison, np.arange(len(off)) == at) for at in np.flatnonzero(~of_amplifier & ~off)[:1]]
@@ -90,7 +95,7 @@ def _finding(comparison: Comparison, at: int, severity: Severity, of_amplifier: 
     if of_amplifier:
         advice = f"Check the speed, gain and supplies of neuron {number}'s {'inverter' if sign < 0 else 'amplifier'}."
     elif slowness := _slowness(comparison, np.arange(len(trace.probes)) == at):
-        advice = f"Neuron {number} runs {_speed(slowness)} than the design: check its capacitor."
+        advice = f"Neuron {number} runs {_speed(slowness)} than the design: check its capacitor and resistors."
     else:
         advice = f"Check the synapses, leak and bias of neuron {number}, and the amplifiers that feed it."
         return Finding(NAME, severity, f"{seen} {advice}")  # which of them is the cause is not known
