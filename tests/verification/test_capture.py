@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import circuit
 from circuit.amplifiers import SIGMOIDS
@@ -167,6 +168,14 @@ def test_a_million_samples_with_a_spike():
     capture = scope(FLIP_FLOP, [1, 0.2], count=1_000_000, noise=0.01)
     capture.channels["u1"][500_000] = -9
     assert judged(FLIP_FLOP, capture) == ("pass", "")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_of_limited_bandwidth_is_no_fault(seed):
+    capture = scope(FLIP_FLOP, [1, 0.2], count=20_000, noise=0)
+    slow = lfilter([0.005], [1, -0.99], np.random.default_rng(seed).normal(size=(2, 20_000)))
+    noisy = {name: values + noise for (name, values), noise in zip(capture.channels.items(), slow, strict=True)}
+    assert judged(FLIP_FLOP, changed(capture, **noisy))[0] == "pass"
 
 
 def test_rescaling_and_reversal_are_allowed_and_reported():

@@ -16,6 +16,8 @@ from circuit.verification.capture.channels import Probe
 SIGMAS = 4
 """How many standard deviations of noise a sample is allowed."""
 _MOST_VALUES = 400_000
+_MOST_WANDER = 0.02
+"""Slow movement beyond this share of a channel's range is signal, such as ringing."""
 _QUIET = 0.002
 """Averaging aims at noise of this share of a channel's range."""
 
@@ -97,8 +99,7 @@ def trace_of(network: Network, capture: Capture, probes: list[Probe]) -> Trace:
     columns = []
     for values in samples:
         means = np.diff(cumulative_trapezoid(np.interp(every, times, values), every, initial=0)[at_edges]) / step
-        # Noise of limited bandwidth hides from neighbouring samples, so those further apart are asked too.
-        noise = SIGMAS * max(_deviation(means), _deviation(means[::3]) * (len(means) > 150)) + _quantum(values) / 2
+        noise = SIGMAS * _wander(means) + _quantum(values) / 2
         # The median of the steps' r.m.s., so that edges do not count.
         squares = np.interp(every, times, (values - np.interp(times, grid, means)) ** 2)
         scatter = np.sqrt(np.quantile(np.diff(cumulative_trapezoid(squares, every, initial=0)[at_edges]) / step, 0.5))
@@ -123,6 +124,12 @@ def _step(network: Network, times: Floats, samples: list[Floats]) -> float:
 def _deviation(values: Floats) -> float:
     """The standard deviation of the noise. Fourth differences cancel a smooth signal, and their median its edges."""
     return float(np.median(np.abs(np.diff(values, 4))) / 0.6745 / np.sqrt(70)) if len(values) > 4 else 0.0
+
+
+def _wander(values: Floats) -> float:
+    """`_deviation`, for noise of limited bandwidth too, which only samples further apart reveal."""
+    slow = [_deviation(values[::lag]) for lag in (3, 9, 27, 81) if len(values) > 40 * lag]
+    return max([_deviation(values), *(found for found in slow if found < _MOST_WANDER * np.ptp(values))])
 
 
 def _quantum(values: Floats) -> float:
