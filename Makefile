@@ -19,6 +19,7 @@ lint: $(VENV)/has-tools
 
 benchmark: $(VENV)/has-tools ngspice
 	$(BIN)/python -m tests.benchmarks.simulate
+	$(BIN)/python -m tests.benchmarks.verify
 
 netlists: $(VENV)/has-package
 	for design in circuit/examples/*.toml; do \

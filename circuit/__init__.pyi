@@ -1,4 +1,5 @@
 from . import plot as plot
+from . import report as report
 from . import spice as spice
 from .amplifiers import Amplifier as Amplifier
 from .amplifiers import Arctan as Arctan

@@ -82,20 +82,18 @@ def _record(board: circuit.Board) -> dict[str, Any]:
 
 
 def _rows(board: circuit.Board) -> list[tuple[str, str]]:
-    import numpy as np
-
     from circuit.units import AMPERE, FARAD, OHM, SIEMENS, VOLT, show
 
     network, rows = board.network, []
-    gains = np.broadcast_to(network.amplifier.gain, network.size)
     for i, neuron in enumerate(board.neurons[:_MOST_SHOWN]):
         nets = {"u": neuron.node, "V": neuron.output, "−V": neuron.inverted}
         where = ", ".join(f"{name} on {net}" for name, net in nets.items() if net)
         bias = neuron.bias if abs(neuron.bias) > 1e-5 * board.drive[i] else 0
         values = [show(neuron.capacitance, FARAD), show(neuron.resistance, OHM), show(bias, AMPERE, 3)]
         swing = f"{show(neuron.outputs.min(), VOLT, 3)} to {show(neuron.outputs.max(), VOLT, 3)}"
-        text = f"{neuron.state.name}: {where}{', at a virtual ground' if neuron.sign < 0 else ''}\n"
-        text += "C = {}, R = {}, I = {}, ".format(*values) + f"gain {gains[i]:.3g}, V from {swing}\n"
+        text = f"{neuron.state.name}: {where}{', at a virtual ground' if neuron.sign < 0 else ''}"
+        text += f", measured from {show(neuron.zero, VOLT, 3)}\n" if abs(neuron.zero) > 0.01 else "\n"
+        text += "C = {}, R = {}, I = {}, ".format(*values) + f"gain {neuron.gain:.3g}, V from {swing}\n"
         rows.append((f"neuron {i + 1}", text + f"T = {listed(network.weights.dense()[i], SIEMENS)}"))
     more = network.size - _MOST_SHOWN
     return [*rows, ("…", f"and {more} more neurons, which --json lists")] if more > 0 else rows

@@ -35,6 +35,7 @@ def verify(
     """
     if page:
         check_outputs([page], [*_files_of(source), *_files_of(against), *filter(None, [waveform])])
+        circuit.report.require_html(page)
     with progress_bar() as progress:
         result = circuit.verify(
             source,

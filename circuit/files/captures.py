@@ -11,7 +11,7 @@ from circuit.arrays import Floats
 from circuit.errors import InputError, located, quoted
 from circuit.files.disk import PathLike, read_bytes
 from circuit.files.raw import Plot, is_raw, plots_in
-from circuit.files.tables import Table, _read_grid, _table
+from circuit.files.tables import Table, read_grid, table_of
 from circuit.files.tables.body import Body
 from circuit.files.tables.grids import Grid
 from circuit.files.tables.layout import find_layout, trimmed
@@ -50,7 +50,7 @@ def read_captures(path: PathLike) -> list[Capture]:
         captures = _transients(path, plots_in(path, data))
     else:
         del data
-        captures = [_tabulated(path, grid) for grid in _runs(_read_grid(path, ()))]
+        captures = [_tabulated(path, grid) for grid in _runs(read_grid(path, ()))]
     labels = [f"{path}, run {number}" for number in range(1, len(captures) + 1)] if captures[1:] else [str(path)]
     return [_checked(replace(capture, label=label)) for capture, label in zip(captures, labels, strict=True)]
 
@@ -102,7 +102,7 @@ def _tabulated(path: PathLike, grid: Grid) -> Capture:
         grid, clock = _without_rigol_clock(_without_side_notes(grid))
         grid = _with_plain_headings(grid)
         layout = find_layout(grid)
-        table = _table(path, Body(grid, layout.body, layout.width), layout, False)
+        table = table_of(path, Body(grid, layout.body, layout.width), layout, False)
     first = next((at for at, name in enumerate(table.names) if name.lower() == "time"), 0)
     table = table.select([first, *(at for at in range(table.shape[1]) if at != first)])
     return Capture(_times(table, clock), _voltages(table, settings))

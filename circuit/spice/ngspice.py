@@ -1,6 +1,7 @@
 """Running ngspice as a subprocess. Only text that this package generated may be handed to it: a deck is a program."""
 
 import contextlib
+import math
 import os
 import re
 import shutil
@@ -22,11 +23,17 @@ _INSTALLERS = {
     "brew": "brew install ngspice",
 }
 _TROUBLE = re.compile(r"^.*(singular matrix|timestep too small|non-existent node|error[ :]).*$", re.I | re.M)
+_PASSING = re.compile(r"singular matrix", re.I)
+"""With `rshunt` no node floats, so this only marks a step on the way to an operating point that was then found."""
 _REACHED = re.compile(rb"Reference value\s*:\s*([-+.\de]+)\s")
 
 
 class NgspiceError(CircuitError):
     """ngspice did not finish, or its log shows that the result cannot be trusted."""
+
+
+class StoppedError(NgspiceError):
+    """ngspice was stopped from outside, so there is no use in trying again."""
 
 
 def executable() -> str:
@@ -38,7 +45,7 @@ def executable() -> str:
 
 
 def run_deck(deck: str, time_limit: float, progress: Progress = no_progress, stop: float | None = None) -> list[Plot]:
-    """Run a deck in a fresh folder, and return its plots. `stop` is its end time, for showing progress."""
+    """Run a deck in a fresh folder, and return its plots. The last must run to `stop`, where that is given."""
     program = executable()
     with tempfile.TemporaryDirectory(prefix="circuit-") as name:
         folder = Path(name)
@@ -62,25 +69,29 @@ def run_deck(deck: str, time_limit: float, progress: Progress = no_progress, sto
             finally:
                 process.kill()
                 process.wait()
-        # ngspice exits with 0 after floating nodes and the like, so its log is read in any case.
-        if trouble := _TROUBLE.search(log.read_text(encoding="utf-8", errors="replace")):
-            raise NgspiceError(f"ngspice said: {trouble[0].strip()[:200]}")
-        if process.returncode or not (folder / "out.raw").exists():
-            raise NgspiceError(f"ngspice ended with status {process.returncode} and no result")
+        said = log.read_text(encoding="utf-8", errors="replace")
         try:
-            return read_plots(folder / "out.raw")
-        except InputError as error:
-            raise NgspiceError(f"ngspice left a broken result: {str(error).replace(name, '')}") from None
+            plots = read_plots(folder / "out.raw")
+        except InputError:
+            plots = []
+    # ngspice exits with 0 after floating nodes and the like, so its log and its result are read in any case.
+    reached = next(iter(plots[-1].vectors.values()))[-1] if plots else None
+    complete = reached is not None and not process.returncode and math.isclose(reached, stop or reached, rel_tol=1e-6)
+    if trouble := _TROUBLE.search(_PASSING.sub("", said) if complete and "rshunt" in deck else said):
+        raise NgspiceError(f"ngspice said: {trouble[0].strip()[:200]}")
+    if not complete:
+        raise NgspiceError(f"ngspice stopped early, with status {process.returncode}")
+    return plots
 
 
 def _wait(process: subprocess.Popen[bytes], time_limit: float, report: Callable[[], None]) -> None:
     deadline = time.monotonic() + time_limit
     while time.monotonic() < deadline:
         with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(0.2)
+            process.wait(min(0.2, time_limit))
             return
         report()
-    raise NgspiceError(f"ngspice was stopped at its time limit of {time_limit:g} s")
+    raise StoppedError(f"ngspice was stopped at its time limit of {time_limit:g} s")
 
 
 def _fraction(log: Path, stop: float | None) -> float | None:

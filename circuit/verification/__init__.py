@@ -9,7 +9,7 @@ from pathlib import Path
 from circuit.arrays import Progress, no_progress
 from circuit.design import Design, as_design
 from circuit.errors import InputError
-from circuit.files.captures import Capture, read_capture
+from circuit.files.captures import Capture, read_captures
 from circuit.files.designs import load, names_design
 from circuit.files.disk import PathLike
 from circuit.network import Network
@@ -43,9 +43,9 @@ def verify(
     tolerance = share("tolerance", tolerance)
     if channels and waveform is None:
         raise InputError("got channels but no waveform; expected a capture for them to name")
-    capture = None if waveform is None else read_capture(waveform)
+    captures = [] if waveform is None else read_captures(waveform)
     if isinstance(subject, Network | Design) or names_design(subject):
-        if capture is None or against is not None:
+        if not captures or against is not None:
             raise InputError(
                 "got a design where a deck was expected; give the deck first and the design with --against, "
                 "or the design with a --waveform"
@@ -54,7 +54,10 @@ def verify(
     else:
         design = None if against is None else _as_design(against)
         report = verify_deck(subject, design, tolerance, neurons, seed, time_limit, progress)
-    return report if capture is None else _with_capture(report, capture, channels, tolerance, progress)
+    for number, capture in enumerate(captures, 1):
+        progress("Checking the capture", (number - 1) / len(captures))
+        report = _with_capture(report, capture, channels, tolerance, f", run {number}" if len(captures) > 1 else "")
+    return report
 
 
 def _as_design(source: PathLike | Network | Design) -> Design:
@@ -62,16 +65,19 @@ def _as_design(source: PathLike | Network | Design) -> Design:
 
 
 def _with_capture(
-    report: Report, capture: Capture, channels: Mapping[str, str] | None, tolerance: float, progress: Progress
+    report: Report, capture: Capture, channels: Mapping[str, str] | None, tolerance: float, suffix: str
 ) -> Report:
-    if (theory := report.board or report.design) is None:
-        return report
+    theory = report.board if report.checks and report.checks[0].name == "deck" else report.design
+    if theory is None:
+        return replace(report, checks=(*report.checks, Check(f"capture{suffix}", undecided="the deck gave no network")))
     nodes = {
         net: f"{kind}{i}"
         for i, neuron in enumerate(report.board.neurons if report.board else (), 1)
         for kind, net in (("u", neuron.node), ("v", neuron.output), ("vb", neuron.inverted))
         if net
     }
-    progress("Checking the capture", None)
+    if report.board and abs(zero := report.board.neurons[0].zero) > 0.01:  # a probe's ground is not the board's zero
+        capture = replace(capture, channels={name: volts - zero for name, volts in capture.channels.items()})
     checks, overlays = check_capture(theory.network, capture, channels, tolerance=tolerance, nodes=nodes or None)
+    checks = [replace(check, name=check.name + suffix) for check in checks]
     return replace(report, checks=(*report.checks, *checks), overlays=(*overlays, *report.overlays))

@@ -13,7 +13,6 @@ from circuit.spice.extraction import Board, NotHopfieldError, extract
 from circuit.spice.ngspice import NgspiceError
 from circuit.units import Value
 from circuit.verification import dynamics, structure
-from circuit.verification.blame import blame
 from circuit.verification.findings import Check, Finding, Overlay, Severity
 from circuit.verification.matching import Match, match
 from circuit.verification.parts import check_parts
@@ -40,7 +39,7 @@ def verify_deck(
         expected = design.network.size if design else None
         board = extract(deck, neurons, expected=expected, time_limit=time_limit, progress=progress)
     except (NotHopfieldError, NgspiceError) as error:
-        return Report(subject, (*checks, _no_network(error)), design=design)
+        return Report(subject, (*checks, _no_network(deck, error)), design=design)
 
     matched = match(board, design, tolerance) if design and design.network.size == len(board.neurons) else None
     board = matched.board if matched else board
@@ -67,9 +66,11 @@ def _check_reading(deck: Deck) -> Check:
     return Check("deck", f"{len(deck.parts)} parts read", findings=findings, undecided=undecided)
 
 
-def _no_network(error: NotHopfieldError | NgspiceError) -> Check:
-    if isinstance(error, NotHopfieldError) and error.fault:
-        return Check("neurons", findings=(blame("neurons", str(error), [error.part] if error.part else [], ()),))
+def _no_network(deck: Deck, error: NotHopfieldError | NgspiceError) -> Check:
+    if isinstance(error, NotHopfieldError) and (name := error.culprit):
+        place = {**deck.instances, **{part.name: part.place for part in deck.parts}}.get(name)
+        where = (place.file, place.line) if place else ()
+        return Check("neurons", findings=(Finding("neurons", Severity.FAIL, str(error), (name,), (), *where),))
     return Check("neurons", undecided=str(error))
 
 

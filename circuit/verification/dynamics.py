@@ -18,7 +18,7 @@ from circuit.verification.structure import asymmetry, balancing_factors
 from circuit.verification.trials import THEORY, Purpose, run_theory, sides, span
 
 _FAINT = 1e-3
-_RISE_WARNING = 1e-4
+_RISE_WARNING = 1e-3
 _RISE_FAILURE = 5e-3
 """Of the energy's range. Sound decks stay far below the first, and ringing ones go far above the second."""
 

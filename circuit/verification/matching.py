@@ -35,7 +35,9 @@ class Match:
         """The board's R_i if its synapses were as designed, so that a wrong synapse does not get the leak blamed."""
         conductances = 1 / self.board.network.resistance
         loaded = self.board.signs > 0
-        surplus = np.abs(self.board.network.weights.dense()) - np.abs(self.wanted_weights)
+        surplus = -np.abs(self.wanted_weights)
+        for synapse in self.board.synapses:
+            surplus[synapse.into, synapse.source] += synapse.conductance
         wrong = differs(self.board.network.weights.dense(), self.wanted_weights, self.tolerance)
         return 1 / np.maximum(conductances - loaded * np.sum(surplus * wrong, axis=1), 1e-6 * conductances)
 

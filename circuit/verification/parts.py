@@ -105,7 +105,7 @@ def _resistances(match: Match) -> Check:
         trimmed = right_leak - totals[0] + sum(supply.conductance for supply in placed)
         wants = f"a leak of {show(1 / trimmed, OHM, 3)}" if trimmed > _STRAY / wanted[i] else "no leak"
         message = (
-            f"{has}, which makes R of neuron {i + 1} {show(found[i], OHM)}; "
+            f"{has}, which gives neuron {i + 1} an R of {show(found[i], OHM)}; "
             f"the design wants {show(wanted[i], OHM)}, and so {wants}"
         )
         findings.append(blame("resistances", message, parts, (i,), Severity.FAIL if failed else Severity.WARNING))
@@ -128,9 +128,12 @@ def _biases(match: Match) -> Check:
     floor = floor + parts_right * match.tolerance * board.drive
     findings = []
     for i in np.flatnonzero(differs(found, wanted, match.tolerance, floor)).tolist():
-        parts = [part for supply in board.neurons[i].supplies if supply.current for part in supply.parts]
+        parts = [part for s in board.neurons[i].supplies if s.current and not parts_right[i] for part in s.parts]
         message = f"neuron {i + 1}'s bias is {show(found[i], AMPERE, 3)}"
-        message += f", from {cite(parts)}" if parts else ", and no part supplies one"
+        if parts_right[i]:
+            message += ", from inverted outputs that are off centre, or from its amplifier's input"
+        else:
+            message += f", from {cite(parts)}" if parts else ", and no part supplies one"
         findings.append(blame("bias", f"{message}; the design wants {show(wanted[i], AMPERE)}", parts, (i,)))
     return Check("bias", "largest error of an I", _worst(found, wanted, floor), match.tolerance, tuple(findings))
 
@@ -149,7 +152,7 @@ def _amplifiers(match: Match) -> Check:
     findings = []
     for i in np.flatnonzero(doubtful).tolist():
         neuron, odd = board.neurons[i], odd_resistors(board, i, np.flatnonzero(~doubtful).tolist(), tolerance)
-        levels = [neuron.outputs, match.wanted_outputs(neuron.inputs[:, None])[:, i]]
+        levels = [neuron.outputs, match.wanted_outputs(np.outer([-1, 1], 10 * match.board.network.reach))[:, i]]
         spans = [f"from {show(v.min(), VOLT, 3)} to {show(v.max(), VOLT, 3)}" for v in levels]
         message = (
             f"neuron {i + 1}'s output {neuron.output or neuron.inverted} has a gain of {found[i]:.3g} and runs "

@@ -34,9 +34,8 @@ class Report:
     def findings(self) -> list[Finding]:
         """Failures before warnings, and causes before symptoms. A check that was not made is a warning."""
         findings = [finding for check in self.checks for finding in check.findings]
-        for check in self.checks:
-            if check.undecided and not any(finding.message == check.undecided for finding in check.findings):
-                findings.append(Finding(check.name, Severity.WARNING, f"not checked: {check.undecided}"))
+        reasons = {check.undecided: check.name for check in reversed(self.checks) if check.undecided}
+        findings += [Finding(name, Severity.WARNING, f"not checked: {reason}") for reason, name in reasons.items()]
         return sorted(findings, key=lambda f: (f.severity is not Severity.FAIL, not (f.parts or f.neurons)))
 
     def __str__(self) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from circuit.arrays import Floats
 from circuit.spice.deck import Part
 from circuit.spice.extraction import Board
-from circuit.spice.extraction.wiring import Wiring, shared_depth
+from circuit.spice.extraction.wiring import Wiring, swappable
 from circuit.spice.ngspice import NgspiceError
 from circuit.units import SECOND, show
 from circuit.verification.blame import cite
@@ -137,12 +137,5 @@ def _finding(
 
 
 def _amplifier_name(board: Board, stage: _Stage, cause: Part | None) -> str:
-    """The part that an engineer would swap: the op-amp, for a capacitor inside its model, or else the capacitor."""
-    neuron = board.neurons[stage.neuron]
-    if cause is None:
-        wiring = Wiring(board.bench.parts)
-        if (driven := wiring.main_driver(stage.net)) is None:
-            return stage.net
-        cause = wiring.drivers[driven][0]
-    shared = shared_depth(neuron.state.capacitors[0], cause)
-    return ".".join(cause.instance[: shared + 1]) if len(cause.instance) > shared else cause.name
+    capacitor = board.neurons[stage.neuron].state.capacitors[0]
+    return swappable(cause, capacitor) if cause else Wiring(board.bench.parts).amplifier_at(stage.net, capacitor)

@@ -5,6 +5,7 @@ from scipy.sparse.csgraph import laplacian
 
 from circuit.arrays import Floats
 from circuit.spice.extraction import Board, Neuron
+from circuit.spice.extraction.board import levelled
 from circuit.units import OHM, SIEMENS, VOLT, show
 from circuit.verification.blame import blame, cite, odd_resistors
 from circuit.verification.findings import Check, Finding, Severity
@@ -37,7 +38,14 @@ def check_symmetry(board: Board, wanted: Floats | None, tolerance: float) -> Che
         return Check(*check)
     if wanted is not None:
         return Check(
-            *check, (Finding("symmetry", Severity.FAIL, "the weights are not symmetric, and the design's are"),)
+            *check,
+            (
+                Finding(
+                    "symmetry",
+                    Severity.FAIL,
+                    "as a result the weights are not symmetric, so nothing guarantees that the board settles",
+                ),
+            ),
         )
     if asymmetry(balancing_factors(weights)[:, None] * weights).max() <= tolerance:
         message = "the weights are not symmetric, but their rows only differ in scale, so a weighted energy still falls"
@@ -59,7 +67,7 @@ def _lopsided(board: Board, i: int, j: int) -> Finding:
 
 
 def check_rising(board: Board) -> Check:
-    dips = [np.maximum.accumulate(neuron.outputs) - neuron.outputs for neuron in board.neurons]
+    dips = [np.abs(levelled(neuron.outputs) - neuron.outputs) for neuron in board.neurons]
     shares = [float(dip.max() / np.ptp(neuron.outputs)) for dip, neuron in zip(dips, board.neurons, strict=True)]
     findings = [
         blame(

@@ -47,7 +47,7 @@ def test_deviation_sees_a_run_that_is_off():
     [
         (".ic v(u1)", ".ic v(typo)", "non-existent node"),
         (".ic v(u1)=-0.6", "", "did not begin"),
-        (" 43 ", " 4 ", "stopped at"),
+        (" 43 ", " 4 ", "stopped early"),
     ],
 )
 def test_a_run_that_is_not_the_one_asked_for_is_failed(old, new, words, monkeypatch):

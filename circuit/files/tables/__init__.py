@@ -124,14 +124,14 @@ def read_table(path: PathLike, *, square: bool = False, sheets: Collection[str] 
     `square` says that a square matrix is expected, which tells a header or an index of bare numbers from data.
     `sheets` are lower-case names that pick one sheet from several.
     """
-    grid = _read_grid(path, sheets)
+    grid = read_grid(path, sheets)
     with located(path):
         layout = with_numbered_header(grid, find_layout(grid), square)
         _refuse_lone_commas(grid, layout)
-        return _table(path, Body(grid, layout.body, layout.width), layout, square)
+        return table_of(path, Body(grid, layout.body, layout.width), layout, square)
 
 
-def _read_grid(path: PathLike, sheets: Collection[str]) -> Grid:
+def read_grid(path: PathLike, sheets: Collection[str]) -> Grid:
     suffix = Path(path).suffix.lower()
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise InputError(f"{path}: {suffix} files are not read; save the sheet as .xlsx or .csv")
@@ -154,7 +154,7 @@ def _refuse_lone_commas(grid: Grid, layout: Layout) -> None:
         )
 
 
-def _table(path: PathLike, body: Body, layout: Layout, square: bool) -> Table:
+def table_of(path: PathLike, body: Body, layout: Layout, square: bool) -> Table:
     header = layout.header + [""] * (layout.width - len(layout.header))
     numeric = set(layout.numeric)
     columns = [at for at in range(layout.width) if at in numeric or header[at] or any(body.text(at))]

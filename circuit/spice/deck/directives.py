@@ -47,7 +47,8 @@ def global_nets(block: Block) -> set[str]:
 
 
 def title(block: Block, first_line: str) -> str:
-    return next((statement.rest for statement in _lines(block, ".title")), first_line.lstrip("* "))
+    plain = re.sub(r"(?i)^[* ]*(\.title\b\s*)?", "", first_line)
+    return next((statement.rest for statement in _lines(block, ".title")), plain)
 
 
 def temperature(block: Block, scope: Scope) -> float | None:

@@ -18,7 +18,7 @@ from circuit.spice.extraction.feeds import feeds_into
 from circuit.spice.extraction.states import find_states, named_states, natural_order
 from circuit.spice.extraction.survey import survey
 from circuit.spice.extraction.sweeps import Prober, Sweep, trace_curves
-from circuit.spice.extraction.wiring import Wiring
+from circuit.spice.extraction.wiring import Wiring, swappable
 from circuit.spice.ngspice import executable
 from circuit.units import SECOND, Value, positive_value
 
@@ -56,12 +56,16 @@ def extract(
         )
     limits.require_within(len(states), limits.EXTRACTED_NEURONS, "neurons in a deck")
     stops = {end for state in states for end in (state.node, state.reference)}
-    feeds = [feeds_into(wiring, state.node, stops) for state in states]
-    bench = Bench(deck, wiring.parts, states, positive_value("time_limit", time_limit, SECOND))
+    feeds = [feeds_into(wiring, state, stops) for state in states]
+    # Across the supplies a capacitor does nothing, and rounding in its current can stall ngspice.
+    parts = [part for part in wiring.parts if part.kind != "C" or set(wiring.ends(part)) - wiring.rails.keys()]
+    bench = Bench(deck, parts, states, positive_value("time_limit", time_limit, SECOND))
 
     progress("Finding the amplifiers", None)
-    prober = Prober(bench, survey(bench, wiring, feeds), feeds)
-    start = _own_start(prober)
+    cells = survey(bench, wiring, feeds)
+    prober = Prober(replace(bench, states=[cell.state for cell in cells]), cells, feeds)
+    _refuse_latches(prober, wiring)
+    start = _own_start(prober, wiring)
     sweeps = trace_curves(prober, start, progress)
     progress("Testing the network against the deck", None)
     board = _tested(assemble(wiring, prober, feeds, sweeps, start), prober, sweeps)
@@ -74,14 +78,33 @@ def extract(
     return board
 
 
-def _own_start(prober: Prober) -> Floats | None:
+def _refuse_latches(prober: Prober, wiring: Wiring) -> None:
+    """An amplifier with positive feedback has no one curve: it answers differently on the way up and down."""
+    windows = np.array([cell.window for cell in prober.cells])
+    upwards = np.linspace(windows[:, 0], windows[:, 1], 8)
+    _, outputs = prober.measure(np.vstack([upwards, upwards[::-1]]))
+    gaps = np.abs(outputs[:8] - outputs[:7:-1]).max(axis=0) > 0.5 * np.ptp(outputs, axis=0)
+    for cell in prober.cells:
+        if latched := [net for net in (cell.output, cell.inverted) if net and gaps[prober.nets.index(net)]]:
+            # Where both outputs latch, the cause is the amplifier that reads u.
+            readers = [part for part in wiring.listeners.get(cell.state.node, ()) if len(latched) > 1]
+            capacitor = cell.state.capacitors[0]
+            name = swappable(readers[0], capacitor) if readers else wiring.amplifier_at(latched[0], capacitor)
+            raise NotHopfieldError(f"{name} latches: {latched[0]} depends on its past. Are its inputs swapped?", name)
+
+
+def _own_start(prober: Prober, wiring: Wiring) -> Floats | None:
     """u when the last of the deck's sources has let go, or at the first instant if none holds it."""
     deck = prober.bench.deck
     release = max((part.waveform.release for part in deck.parts if part.waveform), default=0.0)
     if not (release or deck.initial_voltages or deck.uic):
         return None
-    states = prober.bench.as_written(release or 1e-12).states
-    return prober.signs * states[-1]
+    if release:
+        return prober.signs * prober.bench.as_written(release).states[-1]
+    typical = np.median(
+        [(s.capacitors[0].value or 0) * wiring.thevenin(s.node).resistance for s in prober.bench.states]
+    )
+    return prober.signs * prober.bench.as_written(typical or 1e-6).states[0]
 
 
 def _tested(board: Board, prober: Prober, sweeps: Sequence[Sweep]) -> Board:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from circuit.arrays import Floats
-from circuit.spice.extraction.board import Board, Neuron, NotHopfieldError, Supply, Synapse
+from circuit.spice.extraction.board import Board, Neuron, NotHopfieldError, Supply, Synapse, levelled
 from circuit.spice.extraction.feeds import Feed
 from circuit.spice.extraction.survey import Cell
 from circuit.spice.extraction.sweeps import Prober, Sweep
@@ -21,6 +21,9 @@ def assemble(
 ) -> Board:
     cells = prober.cells
     curves = [_curve(cell, sweep) for cell, sweep in zip(cells, sweeps, strict=True)]
+    for cell, curve in zip(cells, curves, strict=True):
+        if not (np.ptp(rising := levelled(curve)) > 0 and np.all(np.diff(rising) >= 0)):
+            raise NotHopfieldError(f"no amplifier's output rises with {cell.state.name}")
     taps = {
         net: (j, *_in_terms_of(curves[j], sweeps[j].outputs[net], direction, net in (cell.output, cell.inverted)))
         for j, cell in enumerate(cells)
@@ -33,7 +36,7 @@ def assemble(
         leak, bias = sweep.leak_and_bias()
         if not leak > 0:
             name = cell.state.name
-            raise NotHopfieldError(f"nothing discharges {name}: it has no leak", cell.state.capacitors[0], fault=True)
+            raise NotHopfieldError(f"nothing discharges {name}: it has no leak", name)
         others = []
         for feed in feeds[i]:
             if feed.tap in taps and feed.tap != cell.state.reference:
@@ -89,7 +92,8 @@ def _supplies(wiring: Wiring, cell: Cell, feeds: Sequence[Feed]) -> tuple[Supply
     supplies = []
     for feed in feeds:
         volts = wiring.rails.get(feed.tap, cell.zero) - cell.zero
-        supplies.append(Supply(feed.conductance, cell.sign * feed.conductance * volts, feed.parts))
+        loads = cell.sign > 0 or feed.tap == cell.state.reference  # a virtual ground takes any current without moving
+        supplies.append(Supply(loads * feed.conductance, cell.sign * feed.conductance * volts, feed.parts))
     for part in wiring.others[cell.state.node]:
         if part.kind == "I" and part.waveform:
             inwards = 1 if wiring.ends(part)[1] == cell.state.node else -1

@@ -14,13 +14,19 @@ import numpy as np
 from circuit.arrays import Floats
 from circuit.spice.deck import GROUND, Deck, Part, Regenerated
 from circuit.spice.extraction.states import StateNode
-from circuit.spice.ngspice import NgspiceError, run_deck
+from circuit.spice.ngspice import NgspiceError, StoppedError, run_deck
 
 TIME_LIMIT = 300.0
 """In seconds, for each run of ngspice."""
 
 # Gear's method, because the trapezoidal rule rings at stiff nodes, which would pass for the board's own ringing.
-_OPTIONS = ".options reltol=1e-5 vntol=1e-9 abstol=1e-13 trtol=2 method=gear itl1=500 itl2=200 itl4=50 rshunt=1e13"
+_OPTIONS = ".options method=gear itl1=500 itl2=200 itl4=50 rshunt=1e13"
+_TOLERANCES = (
+    "reltol=1e-5 vntol=1e-8 abstol=1e-12 trtol=2",
+    "reltol=1e-4 abstol=1e-10",
+    "reltol=1e-3 abstol=1e-8 gmin=1e-10",
+)
+"""The later ones are for device models that ngspice cannot solve to the first."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,20 +55,16 @@ class Bench:
     def held(self, states: Floats, nets: Iterable[str]) -> Readings:
         """The operating point at each of the states. A source in a capacitor's place carries exactly C·du/dt."""
         circuit = Regenerated(self.parts)
-        rows = np.vstack([states, states[-1:]])  # a sweep needs two points
         lines = ["Vx_index x_index 0 0", f".dc Vx_index 0 {len(states) - 1} 1"]
         for i, ends in enumerate(self._ends(circuit)):
-            points = ",".join(f"{k},{value:.10e}" for k, value in enumerate(rows[:, i]))
+            points = ",".join(f"{k},{value:.10e}" for k, value in enumerate(states[:, i]))
             lines.append(f"Bx_{i} {ends} v=pwl(v(x_index),{points})")
-        readings = self._run(circuit, lines, nets, sources="bx")
-        if len(readings.states) != len(states):
-            raise NgspiceError(f"ngspice found {len(readings.states)} of {len(states)} operating points")
-        return readings
+        return self._run(circuit, lines, len(states) - 1, nets, sources="bx")
 
     def released(self, start: Floats, stop: float, longest_step: float, nets: Iterable[str]) -> Readings:
         """The board let go from a state, with every amplifier at rest on it. `.ic` cannot set a floating capacitor."""
         circuit = Regenerated(self.parts)
-        release = 1e-4 * longest_step
+        release = 1e-3 * longest_step
         lines = [f"Vx_hold x_hold 0 pwl(0 1 {release:.3e} 0)"]
         for i, (state, ends) in enumerate(zip(self.states, self._ends(circuit), strict=True)):
             grip = 1e6 * sum(
@@ -101,25 +103,33 @@ class Bench:
         as_written: bool = False,
     ) -> Readings:
         uic = " uic" if as_written and self.deck.uic else ""
-        analysis = f".tran {longest_step / 100:.3e} {stop:.10e} 0 {longest_step:.3e}{uic}"
-        readings = self._run(circuit, [*lines, analysis], nets, released=not as_written)
-        if not np.isclose(readings.times[-1], stop, rtol=1e-6, atol=0):
-            raise NgspiceError(f"ngspice stopped at {readings.times[-1] / stop:.0%} of its run")
-        return readings
+        # No shorter first step than needed: with one, rounding in a large capacitor's current upsets op-amp models.
+        analysis = f".tran {longest_step:.3e} {stop:.10e} 0 {longest_step:.3e}{uic}"
+        return self._run(circuit, [*lines, analysis], stop, nets, released=not as_written)
 
     def _run(
-        self, circuit: Regenerated, lines: list[str], nets: Iterable[str], sources: str = "", released: bool = True
+        self,
+        circuit: Regenerated,
+        lines: list[str],
+        end: float,
+        nets: Iterable[str],
+        sources: str = "",
+        released: bool = True,
     ) -> Readings:
-        ends = (end for state in self.states for end in (state.node, state.reference))
+        ends = (net for state in self.states for net in (state.node, state.reference))
         probes = {net: f"v({circuit.node(net)})" for net in sorted({*nets, *ends} - {GROUND})}
         meters = [f"i({sources}_{i})" for i in range(len(self.states))] if sources else []
         temperature = [] if self.deck.temperature is None else [f".temp {self.deck.temperature:g}"]
         saves = [f".save {vector}" for vector in (*probes.values(), *meters)]
-        text = "\n".join(["Bench", circuit.text(released), *lines, *temperature, _OPTIONS, *saves, ".end", ""])
-        try:
-            vectors = run_deck(text, self.time_limit, self._stop_if_cancelled)[-1].vectors
-        except NgspiceError as error:
-            raise NgspiceError(circuit.explain(str(error))) from None
+        body = ["Bench", circuit.text(released), *lines, *temperature, *saves]
+        for tolerances in _TOLERANCES:
+            try:
+                text = "\n".join([*body, f"{_OPTIONS} {tolerances}", ".end", ""])
+                vectors = run_deck(text, self.time_limit, self._stop_if_cancelled, end)[-1].vectors
+                break
+            except NgspiceError as error:
+                if tolerances is _TOLERANCES[-1] or isinstance(error, StoppedError):
+                    raise NgspiceError(f"the deck could not be measured: {circuit.explain(str(error))}") from None
         if not all(np.isfinite(vector).all() for vector in vectors.values()):
             raise NgspiceError("ngspice's result holds values that are not finite")
         times = next(iter(vectors.values()))
@@ -129,4 +139,4 @@ class Bench:
 
     def _stop_if_cancelled(self, activity: str, fraction: float | None) -> None:
         if self.cancelled.is_set():
-            raise NgspiceError("ngspice was stopped")
+            raise StoppedError("ngspice was stopped")

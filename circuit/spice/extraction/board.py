@@ -22,11 +22,11 @@ _STRAIGHT = 1e-8
 
 
 class NotHopfieldError(CircuitError):
-    """No network can be recovered from the deck. With `fault`, it is a Hopfield board, but a broken one."""
+    """No network can be recovered from the deck. With a `culprit`, it is a Hopfield board that this part breaks."""
 
-    def __init__(self, message: str, part: Part | None = None, *, fault: bool = False) -> None:
+    def __init__(self, message: str, culprit: str | None = None) -> None:
         super().__init__(message)
-        self.part, self.fault = part, fault
+        self.culprit = culprit
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,13 @@ class Neuron:
     def node(self) -> str:
         """The net that carries u."""
         return self.state.node if self.sign > 0 else self.state.reference
+
+    @property
+    def gain(self) -> float:
+        """The steepest chord across a tenth of the swing. Unlike a slope, it is not thrown by a corner."""
+        rising = levelled(self.outputs)
+        inputs = np.interp(np.linspace(rising[0], rising[-1], 21)[1:-1], rising, self.inputs)
+        return float(np.ptp(rising) / 10 / np.min(inputs[2:] - inputs[:-2]))
 
     @property
     def capacitance(self) -> float:
@@ -151,8 +158,15 @@ class Board:
 
 def amplifier_through(curves: list[tuple[Floats, Floats]]) -> Table:
     """A table from measured points. Any dip is levelled: whether the curves rise is a check of its own."""
-    tables = [_thinned(inputs, np.maximum.accumulate(outputs)) for inputs, outputs in curves]
+    tables = [_thinned(inputs, levelled(outputs)) for inputs, outputs in curves]
     return Table([inputs for inputs, _ in tables], [outputs for _, outputs in tables])
+
+
+def levelled(outputs: Floats) -> Floats:
+    """A curve that is held flat wherever it turns back, counting outwards from the middle of its main rise."""
+    high = outputs > (outputs.min() + outputs.max()) / 2
+    middle = 1 + int(np.argmax(high[1:] & ~high[:-1]))
+    return np.append(np.minimum.accumulate(outputs[:middle][::-1])[::-1], np.maximum.accumulate(outputs[middle:]))
 
 
 def _thinned(inputs: Floats, outputs: Floats) -> tuple[Floats, Floats]:

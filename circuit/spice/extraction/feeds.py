@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from circuit.spice.deck import Part
-from circuit.spice.extraction.wiring import Resistor, Wiring
+from circuit.spice.extraction.states import StateNode
+from circuit.spice.extraction.wiring import Resistor, Wiring, shared_depth
 
 _NEGLIGIBLE = 1e-11
-"""In siemens: an open switch, or the input resistance of an ideal op-amp."""
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,9 @@ class Feed:
     parts: tuple[Part, ...]
 
 
-def feeds_into(wiring: Wiring, node: str, stops: Collection[str]) -> list[Feed]:
+def feeds_into(wiring: Wiring, state: StateNode, stops: Collection[str]) -> list[Feed]:
     """One feed for each tap. Resistors in series, in parallel or in a T count as one, and so do wires on the way."""
+    node = state.node
     inner = _inner_nets(wiring, node, stops)
     index = {net: at for at, net in enumerate(inner)}
     laplacian = np.zeros((len(inner), len(inner)))
@@ -38,11 +39,21 @@ def feeds_into(wiring: Wiring, node: str, stops: Collection[str]) -> list[Feed]:
     feeds: dict[str, Feed] = {}
     for net in inner:
         for resistor in wiring.resistors[net]:
-            if (tap := resistor.other(net)) not in index and resistor.conductance > _NEGLIGIBLE:
+            if (tap := resistor.other(net)) not in index and not _is_an_input(wiring, resistor, state):
                 before = feeds.get(tap, Feed(tap, 0.0, ()))
                 conductance = before.conductance + resistor.conductance * reaching[index[net]]
                 feeds[tap] = Feed(tap, float(conductance), (*before.parts, *_chain(wiring, resistor, net, node)))
     return list(feeds.values())
+
+
+def _is_an_input(wiring: Wiring, resistor: Resistor, state: StateNode) -> bool:
+    """An open switch, or the resistance between an op-amp's inputs. It is measured with the leak, but is no feed."""
+    depth = len(resistor.part.instance)
+    inside = depth > shared_depth(resistor.part, state.capacitors[0]) and all(
+        any(shared_depth(part, resistor.part) == depth for part in wiring.listeners.get(end, ()))
+        for end in resistor.ends
+    )
+    return inside or resistor.conductance <= _NEGLIGIBLE
 
 
 def _onward(wiring: Wiring, net: str) -> list[Resistor]:

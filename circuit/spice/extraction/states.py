@@ -53,14 +53,18 @@ class _Candidate:
     """Its time constant through the feeds alone, so that a shorted leak does not hide a neuron."""
     leaky: bool
     """Whether it is more than a low-pass filter in some amplifier's path."""
-    style: tuple[object, ...]
+    style: tuple[bool, int]
+    listeners: frozenset[str]
+    """The kinds of part that read it."""
 
     @property
     def farads(self) -> float:
         return self.state.capacitors[0].value or 0.0
 
     def resembles(self, other: _Candidate) -> bool:
-        return self.style == other.style and 1 / _ALIKE < self.farads / other.farads < _ALIKE
+        # A neuron whose amplifier has come off is read by nothing. So is a load capacitor, but that is far faster.
+        read_alike = self.listeners == other.listeners or (not self.listeners and self.time * _PARASITIC > other.time)
+        return self.style == other.style and read_alike and 1 / _ALIKE < self.farads / other.farads < _ALIKE
 
 
 def natural_order(name: str) -> list[str | int]:
@@ -70,7 +74,7 @@ def natural_order(name: str) -> list[str | int]:
 
 def find_states(wiring: Wiring, expected: int | None = None) -> list[StateNode]:
     """The neurons, in the natural order of their capacitors' names. An `expected` count settles doubtful cases."""
-    candidates = [_describe(wiring, state) for state in _capacitor_nets(wiring) if _could_hold_state(wiring, state)]
+    candidates = [_describe(wiring, state) for state in _capacitor_nets(wiring) if _is_wired(wiring, state)]
     chosen = _likeliest(candidates)
     if expected is not None and len(chosen) != expected:
         chosen = _nearest_with_count(candidates, chosen, expected)
@@ -110,6 +114,12 @@ def _capacitor_nets(wiring: Wiring) -> list[StateNode]:
     return states
 
 
+def _is_wired(wiring: Wiring, state: StateNode) -> bool:
+    """False for a driven net with no resistor to another signal, such as a bias line."""
+    signals = (resistor.other(state.node) not in wiring.rails for resistor in wiring.resistors[state.node])
+    return state.node not in wiring.drivers or any(signals)
+
+
 def _listeners(wiring: Wiring, net: str) -> list[Part]:
     """What the net steers, directly or through one input resistor."""
     behind = (resistor.other(net) for resistor in wiring.resistors[net])
@@ -117,15 +127,11 @@ def _listeners(wiring: Wiring, net: str) -> list[Part]:
     return [part for other in nets for part in wiring.listeners.get(other, ())]
 
 
-def _could_hold_state(wiring: Wiring, state: StateNode) -> bool:
-    return state.node not in wiring.drivers and bool(_listeners(wiring, state.node))
-
-
 def _describe(wiring: Wiring, state: StateNode) -> _Candidate:
     capacitor, source = state.capacitors[0], wiring.thevenin(state.node)
     arriving, own = sum(source.shares.values()), wiring.main_driver(state.reference)
     # An op-amp's input resistance lets a trace of its output through to a net that nothing else feeds.
-    fed = arriving / source.resistance > 1e-10
+    fed = arriving > 1e-10 * source.resistance > 0
     weakest = _WEAKEST_FEED * max(source.shares.values(), default=0)
     feeds = [net for net, share in source.shares.items() if fed and share >= weakest and net != own]
     drivers = [part for net in feeds for part in wiring.drivers[net]]
@@ -136,12 +142,13 @@ def _describe(wiring: Wiring, state: StateNode) -> _Candidate:
         depth=shared_depth(capacitor, *drivers) if feeds else math.inf,
         time=(capacitor.value or 0) * source.resistance / (arriving if feeds else 1),
         leaky=arriving < 0.999 and not floating,
-        style=(floating, len(capacitor.instance), frozenset(part.kind for part in _listeners(wiring, state.node))),
+        style=(floating, len(capacitor.instance)),
+        listeners=frozenset(part.kind for part in _listeners(wiring, state.node)),
     )
 
 
 def _likeliest(candidates: Sequence[_Candidate]) -> list[_Candidate]:
-    if not (fed := [candidate for candidate in candidates if candidate.feeds]):
+    if not (fed := [candidate for candidate in candidates if candidate.feeds and candidate.listeners]):
         return []
     depth = min(candidate.depth for candidate in fed)
     crossing = [candidate for candidate in fed if candidate.depth == depth]
@@ -150,7 +157,9 @@ def _likeliest(candidates: Sequence[_Candidate]) -> list[_Candidate]:
     typical = median(hub.time for hub in hubs) if hubs else slowest.time
     slow = [candidate for candidate in crossing if candidate.time * _PARASITIC > typical]
     sure = {*hubs, *(candidate for candidate in slow if candidate.feeds > 1 or candidate.leaky)}
-    sure = sure or {candidate for candidate in slow if candidate.style == slowest.style}
+    sure = sure or {
+        candidate for candidate in slow if candidate.listeners == slowest.listeners and candidate.style == slowest.style
+    }
     # A neuron that has lost its synapses, or has just one, is still built like the rest.
     return [c for c in candidates if c in sure or any(c.resembles(other) for other in sure)]
 
@@ -159,7 +168,7 @@ def _nearest_with_count(candidates: Sequence[_Candidate], chosen: list[_Candidat
     """The choice changed in one or two kinds of capacitor, where that gives the count. Otherwise, as it was."""
     kinds: list[list[_Candidate]] = []
     for candidate in sorted(candidates, key=lambda c: (c not in chosen, c.time if c in chosen else -c.time)):
-        if candidate.feeds < _MANY_FEEDS:
+        if candidate.listeners and candidate.time and candidate.feeds < _MANY_FEEDS:
             alike = (k for k in kinds if candidate.resembles(k[0]) and (candidate in chosen) == (k[0] in chosen))
             if (kind := next(alike, None)) is None:
                 kinds.append([candidate])

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from circuit.arrays import Floats
+from circuit.spice.deck import GROUND
 from circuit.spice.extraction.bench import Bench
 from circuit.spice.extraction.board import NotHopfieldError
 from circuit.spice.extraction.feeds import Feed
@@ -16,6 +17,8 @@ from circuit.spice.extraction.states import StateNode
 from circuit.spice.extraction.wiring import Wiring
 
 _LEVELS = np.array([-0.9, -0.45, 0.0, 0.45, 0.9])
+_BEHAVIOURAL = 30.0
+"""In volts. Without supplies, an amplifier may switch anywhere within this."""
 _STILL = 0.02
 """A net that moves by less than this share of a typical output is a reference, which merely sags."""
 
@@ -34,8 +37,10 @@ class Cell:
     """The nets that synapses are fed from: +1 for those that rise with u, −1 for those that fall."""
     output: str | None
     inverted: str | None
-    window: tuple[float, float]
+    window: Floats
     """The span of u that was tried."""
+    bounds: Floats
+    """How far u may be taken in search of the amplifier's saturation."""
 
     @property
     def measured(self) -> list[str]:
@@ -43,25 +48,45 @@ class Cell:
 
 
 def survey(bench: Bench, wiring: Wiring, feeds: Sequence[Sequence[Feed]]) -> list[Cell]:
-    low, high = wiring.supplies or (-1.0, 1.0)
+    """First within the voltages that the synapses can cause, since beyond them transistors do strange things."""
+    supplies = wiring.supplies or (-1.0, 1.0)
+    spans = np.array([_reach(wiring, state, row, supplies) for state, row in zip(bench.states, feeds, strict=True)])
+    middles, half = spans[:, 0], (supplies[1] - supplies[0]) / 2
     try:
-        return _cells(bench, wiring, feeds, low, high)
+        return _cells(bench, wiring, feeds, middles, np.maximum(spans[:, 1], np.median(spans[:, 1])))
     except NotHopfieldError:
-        if wiring.supplies:
-            raise
-    return _cells(bench, wiring, feeds, -30.0, 30.0)  # a behavioural amplifier may switch anywhere
+        widest = half if wiring.supplies else _BEHAVIOURAL
+        return _cells(bench, wiring, feeds, _centres(wiring, bench.states), np.full(len(spans), widest))
 
 
-def _cells(bench: Bench, wiring: Wiring, feeds: Sequence[Sequence[Feed]], low: float, high: float) -> list[Cell]:
+def _centres(wiring: Wiring, states: Sequence[StateNode]) -> Floats:
+    """Each capacitor's voltage when its node is half way between the supplies."""
+    middle = np.mean(wiring.supplies or 0.0)
+    return np.array([middle - wiring.rails.get(state.reference, middle) for state in states])
+
+
+def _reach(
+    wiring: Wiring, state: StateNode, feeds: Sequence[Feed], supplies: tuple[float, float]
+) -> tuple[float, float]:
+    """The middle and the half width of a passive node's range, if its taps went from supply to supply."""
+    middle, half, total = np.mean(supplies), (supplies[1] - supplies[0]) / 2, sum(feed.conductance for feed in feeds)
+    moving = sum(feed.conductance for feed in feeds if feed.tap not in wiring.rails)
+    if not (moving and wiring.supplies and state.reference in wiring.rails):
+        return _centres(wiring, [state])[0], half
+    volts = sum(feed.conductance * wiring.rails.get(feed.tap, middle) for feed in feeds) / total
+    return volts - wiring.rails[state.reference], half * moving / total
+
+
+def _cells(
+    bench: Bench, wiring: Wiring, feeds: Sequence[Sequence[Feed]], middles: Floats, halves: Floats
+) -> list[Cell]:
     states, size = bench.states, len(bench.states)
-    middles = np.array(
-        [(low + high) / 2 - wiring.rails[s.reference] if s.reference in wiring.rails else 0 for s in states]
-    )
-    levels = middles + (high - low) / 2 * _LEVELS[:, None]
+    levels = middles + halves * _LEVELS[:, None]
     # The others rest in saturation. In their knees, they would amplify the sag that this neuron's synapses cause.
     trials = np.tile(levels[0], (size, len(levels) - 1, 1))
     trials[np.arange(size), :, np.arange(size)] = levels[1:].T
-    nets = [net for net in wiring.nets if net not in wiring.rails or net in {s.reference for s in states}]
+    wanted = {state.reference for state in states} | {feed.tap for row in feeds for feed in row}
+    nets = [net for net in wiring.nets if net not in wiring.rails or net in wanted]
     table = bench.held(np.vstack([levels[0], *trials]), nets).of(nets)
     responses = np.concatenate([np.tile(table[0], (size, 1, 1)), table[1:].reshape(size, len(levels) - 1, -1)], axis=1)
     movement = np.ptp(responses, axis=1)
@@ -75,18 +100,32 @@ def _cells(bench: Bench, wiring: Wiring, feeds: Sequence[Sequence[Feed]], low: f
         if feed.tap in owners and feed.tap not in wiring.rails
         if not (owners[feed.tap] == i and _is_own_input(wiring, state, feed.tap))
     )
-    still = _STILL * max(float(np.median([spans[tap] for tap in uses] or [0])), 1e-6 * (high - low))
+    still = _STILL * max(float(np.median([spans[tap] for tap in uses] or [0])), 1e-6 * halves.max())
+    resting = {net: float(volts) for net, volts in zip(nets, table[0], strict=True) if spans[net] <= still}
     cells = []
     for i, state in enumerate(states):
         own = {net: responses[i, :, at] for at, net in enumerate(nets) if owners[net] == i and spans[net] > still}
         node, reference = (responses[i, :, nets.index(end)] for end in (state.node, state.reference))
         sign = -1 if np.ptp(reference[1:-1]) > np.ptp(node[1:-1]) else 1
         taps = {net: sign * _direction(own[net]) for net in own if net in uses}
-        output, inverted = _outputs(state, own, taps, uses, sign)
+        output, inverted = _outputs(wiring, state, own, taps, uses, sign)
         zero = float((node if sign < 0 else reference)[len(levels) // 2])
-        window = sorted(sign * levels[[0, -1], i])
-        cells.append(Cell(state, sign, zero, frozenset(own), taps, output, inverted, (window[0], window[1])))
+        half = (np.ptp(wiring.supplies) * 0.45) if wiring.supplies else _BEHAVIOURAL
+        shift = 0.0
+        if state.reference == GROUND and (ground := _analog_ground(wiring, feeds[i], resting)):
+            state, zero, shift = replace(state, reference=ground), resting[ground], resting[ground]
+        window = np.sort(sign * (levels[[0, -1], i] - shift))
+        bounds = np.sort(sign * (_centres(wiring, [states[i]]) - shift + [-half, half]))
+        cells.append(Cell(state, sign, zero, frozenset(own), taps, output, inverted, window, bounds))
     return cells
+
+
+def _analog_ground(wiring: Wiring, feeds: Sequence[Feed], resting: dict[str, float]) -> str | None:
+    """On a single supply, the reference half way up that a neuron's leak returns to. Its designer counts from there."""
+    if not wiring.supplies or wiring.supplies[0] < 0:
+        return None
+    leak = max((feed for feed in feeds if feed.tap in resting), key=lambda feed: feed.conductance, default=None)
+    return leak.tap if leak and 0.3 < resting[leak.tap] / wiring.supplies[1] < 0.7 else None
 
 
 def _is_own_input(wiring: Wiring, state: StateNode, tap: str) -> bool:
@@ -98,12 +137,12 @@ def _is_own_input(wiring: Wiring, state: StateNode, tap: str) -> bool:
 
 
 def _direction(response: Floats) -> int:
-    steps = np.diff(response)
-    return 1 if response.argmax() > response.argmin() or steps.min() >= 0 else -1
+    """By the inner levels above all, since many amplifiers reverse when their input nears a supply."""
+    return 1 if np.diff(response) @ [1, 3, 3, 1] > 0 else -1
 
 
 def _outputs(
-    state: StateNode, own: dict[str, Floats], taps: dict[str, int], uses: Counter[str], sign: int
+    wiring: Wiring, state: StateNode, own: dict[str, Floats], taps: dict[str, int], uses: Counter[str], sign: int
 ) -> tuple[str | None, str | None]:
     """The nets of V and of its inverse. One that feeds no synapse is found as the mirror of the other."""
 
@@ -114,7 +153,7 @@ def _outputs(
 
     def mirror(net: str) -> str | None:
         def misfit(other: str) -> float:  # an op-amp's inner nodes fit as well as its pin, so depth counts against
-            return float(np.ptp(own[other] + own[net]) / np.ptp(own[net])) + 0.05 * other.count(".")
+            return float(np.ptp(own[other] + own[net]) / np.ptp(own[net])) + 0.05 * wiring.depths[other]
 
         best = min((other for other in own if other != state.node), key=misfit)
         return best if misfit(best) < 0.5 else None
@@ -126,9 +165,8 @@ def _outputs(
         if not free:
             raise NotHopfieldError(
                 f"no amplifier's output follows {state.name}: check its supplies and its input",
-                state.capacitors[0],
-                fault=True,
+                state.name,
             )
-        widest = max(free, key=lambda net: (-net.count("."), np.ptp(own[net])))
+        widest = max(free, key=lambda net: (-wiring.depths[net], np.ptp(own[net])))
         output, inverted = (widest, None) if sign * _direction(own[widest]) > 0 else (None, widest)
     return output or mirror(inverted or ""), inverted or mirror(output or "")

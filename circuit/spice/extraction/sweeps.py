@@ -16,6 +16,9 @@ _GROUPS = 8
 """Up to this many neurons are swept one at a time. More share the turns, since they hardly load each other."""
 _POINTS = 24
 _PASSES = 8
+_SLACK = 0.025
+_FINEST = 1e-6
+"""Of the span of u. A comparator's step is not split further."""
 _SMOOTH = 1.5e-3
 """A curve is known well enough when no gap can hide more than this share of its swing."""
 
@@ -63,7 +66,7 @@ class Sweep:
             turns = np.abs(np.diff(rises / gaps, prepend=0, append=0))
             turns[[0, -1]] = 0
             worst = np.maximum(worst, np.minimum(np.abs(rises), np.maximum(turns[:-1], turns[1:]) * gaps / 4))
-        return worst
+        return worst * (gaps > _FINEST * np.ptp(self.inputs))
 
 
 class Prober:
@@ -115,8 +118,8 @@ class Prober:
         windows = []
         for i, sweep in enumerate(sweeps):
             (leak, bias), (low, high) = sweep.leak_and_bias(), sweep.knee()
-            points = [low - (high - low) / 2, high + (high - low) / 2] + ([] if start is None else [start[i]])
-            points[:2] = np.clip(points[:2], *self.cells[i].window)
+            points = [2 * low - high, 2 * high - low] + ([] if start is None else [start[i]])
+            points[:2] = np.clip(points[:2], *self.cells[i].bounds)
             if leak > 0:
                 points += ((drives[i] + bias) / leak).tolist()
             margin = 0.03 * np.ptp(points)
@@ -146,14 +149,15 @@ def _covering(sweep: Sweep, low: float, high: float) -> tuple[float, float]:
 
 
 def _is_known(sweep: Sweep, low: float, high: float) -> bool:
-    slack = 0.025 * (high - low)
+    slack = _SLACK * (high - low)
     covered = sweep.inputs[0] <= low + slack and sweep.inputs[-1] >= high - slack
     return bool(covered and sweep.within(*_covering(sweep, low, high)).doubt().max() <= _SMOOTH)
 
 
 def _next_points(sweep: Sweep, low: float, high: float) -> Floats:
-    beyond = [np.linspace(low, sweep.inputs[0], 5)[:-1]] if low < sweep.inputs[0] else []
-    beyond += [np.linspace(high, sweep.inputs[-1], 5)[:-1]] if high > sweep.inputs[-1] else []
+    slack = _SLACK * (high - low)
+    beyond = [np.linspace(low, sweep.inputs[0], 5)[:-1]] if low + slack < sweep.inputs[0] else []
+    beyond += [np.linspace(high, sweep.inputs[-1], 5)[:-1]] if high - slack > sweep.inputs[-1] else []
     sweep = sweep.within(*_covering(sweep, low, high))
     # A gap's error goes as the square of its width, so its share of new points goes as the root of its doubt.
     need = np.maximum(np.sqrt(sweep.doubt() / _SMOOTH) - 0.7, 1e-6)

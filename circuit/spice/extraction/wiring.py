@@ -17,6 +17,8 @@ from scipy.sparse.linalg import splu
 from circuit.spice.deck import GROUND, Part
 
 _TRANSISTORS = "QMJ"
+_FILTER = 1 / 300
+"""In siemens. A supply's filter resistor conducts better than this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,14 +47,21 @@ class Wiring:
 
     def __init__(self, parts: Sequence[Part]) -> None:
         self.parts = parts
-        nodes = {GROUND, *(node for part in parts for node in (*part.nodes, *part.senses))}
-        joined = DisjointSet(sorted(nodes))
+        self.depths = {GROUND: 0}
+        """How deep in subcircuits each node lies."""
+        for part in parts:
+            for node in (*part.nodes, *part.senses):
+                inside = sum(
+                    node.startswith(".".join(part.instance[:n]) + ".") for n in range(1, len(part.instance) + 1)
+                )
+                self.depths[node] = max(self.depths.get(node, 0), inside)
+        joined = DisjointSet(sorted(self.depths))
         for part in filter(_is_short, parts):
             joined.merge(*part.nodes)
         self._nets: dict[str, str] = {}
         for group in joined.subsets():
-            self._nets |= dict.fromkeys(group, min(group, key=lambda node: (node != GROUND, node.count("."), node)))
-        self.rails = self._rails()
+            self._nets |= dict.fromkeys(group, min(group, key=lambda node: (node != GROUND, self.depths[node], node)))
+        self.rails = self._rails({GROUND: 0.0})
         """The nets that sources hold still, with their voltages."""
         self.resistors: dict[str, list[Resistor]] = defaultdict(list)
         self.others: dict[str, list[Part]] = defaultdict(list)
@@ -65,6 +74,7 @@ class Wiring:
                 resistor = Resistor(part, (min(ends), max(ends)), conductance)
                 for net in ends:
                     self.resistors[net].append(resistor)
+        self.rails = self._rails(self.rails | self._filtered_supplies())
 
     @property
     def nets(self) -> list[str]:
@@ -76,20 +86,31 @@ class Wiring:
     def ends(self, part: Part) -> list[str]:
         return [self._nets[node] for node in part.nodes]
 
-    def _rails(self) -> dict[str, float]:
+    def _rails(self, known: dict[str, float]) -> dict[str, float]:
         steps = defaultdict(list)
         for part in self.parts:
             if part.kind == "V" and part.waveform:
                 plus, minus = self.ends(part)
                 steps[minus].append((plus, part.waveform.resting))
                 steps[plus].append((minus, -part.waveform.resting))
-        rails, queue = {GROUND: 0.0}, [GROUND]
+        rails, queue = dict(known), list(known)
         for net in queue:
             for further, volts in steps[net]:
                 if further not in rails:
                     rails[further] = rails[net] + volts
                     queue.append(further)
         return rails
+
+    def _filtered_supplies(self) -> dict[str, float]:
+        """The nets that power several parts from behind a small resistor."""
+        found = {}
+        for net, resistors in self.resistors.items():
+            if net not in self.rails and sum(part.kind != "C" for part in self.others[net]) > 2:
+                strongest = max(resistors, key=lambda resistor: resistor.conductance)
+                volts = self.rails.get(strongest.other(net))
+                if volts and strongest.conductance > 0.8 * sum(r.conductance for r in resistors) > _FILTER:
+                    found[net] = volts
+        return found
 
     def _conductance(self, part: Part) -> float | None:
         if part.kind == "R" and part.value:
@@ -138,15 +159,20 @@ class Wiring:
         ends = self.ends(part)
         if part.sets_voltage:
             return ends if any(net in self.rails for net in ends) else []
-        if not (self._inputs(part) or part.controls):
-            return []
-        return [ends[0], ends[2]] if part.kind in _TRANSISTORS else ends
+        if part.kind not in _TRANSISTORS:
+            return ends if self._inputs(part) or part.controls else []
+        # With its gate on a rail a transistor is a switch, unless it is the still half of a pair, or a cascode.
+        partners = self.others[ends[2]] if ends[2] not in self.rails else [part]
+        in_series = (other for other in partners if other.kind in _TRANSISTORS and self.ends(other)[1] != ends[2])
+        return [ends[0], ends[2]] if any(map(self._inputs, [part, *in_series])) else []
 
     @cached_property
     def supplies(self) -> tuple[float, float] | None:
         """The lowest and highest rail that an active part touches, ground included. None in a behavioural deck."""
-        active = (part for part in self.parts if part.kind not in "RCLVIKS")
-        volts = [self.rails.get(self.net(node), 0.0) for part in active for node in (*part.nodes, *part.senses)]
+        # A model's own sources, such as those that set a current limit, are not the board's supplies.
+        active = (part for part in self.parts if part.kind not in "RCLIKS" and (part.kind != "V" or part.instance))
+        nets = {self.net(node) for part in active for node in (*part.nodes, *part.senses)}
+        volts = [self.rails[net] for net in nets if net in self.rails and not self.depths[net]]
         return (min(0.0, *volts), max(0.0, *volts)) if any(volts) else None
 
     @cached_property
@@ -175,6 +201,17 @@ class Wiring:
         """The driven net that has most say over this one."""
         shares = self.thevenin(net).shares
         return max(shares, key=shares.__getitem__, default=None)
+
+    def amplifier_at(self, net: str, capacitor: Part) -> str:
+        """The name of what drives a net of the neuron that has this capacitor."""
+        driven = self.main_driver(net)
+        return net if driven is None else swappable(self.drivers[driven][0], capacitor)
+
+
+def swappable(part: Part, capacitor: Part) -> str:
+    """What an engineer would swap to change a part of a neuron: the op-amp, if the part is inside its model."""
+    shared = shared_depth(part, capacitor)
+    return ".".join(part.instance[: shared + 1]) if len(part.instance) > shared else part.name
 
 
 def shared_depth(*parts: Part) -> int:

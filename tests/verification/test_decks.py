@@ -1,0 +1,187 @@
+"""Whole decks get the right verdict, and the right part is blamed."""
+
+import numpy as np
+import pytest
+
+import circuit
+from circuit import Network, Tanh, verify
+from circuit.files.examples import example_paths
+from tests.boards import FAULTS, faulty_board, sound_board
+from tests.decks_at_hand import EXPECTED, design_for, edited, scrambled
+from tests.networks import PAIR
+from tests.paths import DECKS
+
+
+def failures(report):
+    return [finding for finding in report.findings if finding.severity == "fail"]
+
+
+def blamed(report):
+    return {part for finding in failures(report) for part in finding.parts}
+
+
+def failed_checks(report):
+    return {finding.check for finding in failures(report)}
+
+
+@pytest.mark.parametrize("deck", EXPECTED, ids=lambda deck: deck.name)
+def test_verdict_and_culprit_whatever_the_names_and_order(deck, tmp_path):
+    expected, report = EXPECTED[deck], verify(deck, design_for(deck))
+    assert report.verdict == expected["verdict"]
+    if "parts" in expected:
+        assert blamed(report) == set(expected["parts"])
+    if "neurons" in expected:
+        assert [list(f.neurons) for f in failures(report) if f.neurons] == [expected["neurons"]]
+    again = verify(scrambled(deck, tmp_path), design_for(deck))
+    assert (again.verdict, blamed(again), failed_checks(again)) == (
+        report.verdict,
+        blamed(report),
+        failed_checks(report),
+    )
+    if report.board:
+        np.testing.assert_allclose(again.board.network.weights.dense(), report.board.network.weights.dense(), rtol=1e-6)
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_single_fault_is_named_alone(fault, tmp_path):
+    sample = faulty_board(np.random.default_rng(FAULTS.index(fault)), 5, fault)
+    report = sample.verify(tmp_path)
+    assert report.verdict == "fail"
+    assert sample.blames_only_the_culprit(report)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_percent_parts_pass_in_silence(seed, tmp_path):
+    report = sound_board(np.random.default_rng(seed), 4 + 2 * seed).verify(tmp_path, against=seed != 1)
+    assert (report.verdict, report.findings) == ("pass", [])
+
+
+@pytest.mark.parametrize("name", example_paths())
+def test_our_own_exports_pass(name, tmp_path):
+    circuit.spice.write(circuit.load(name), tmp_path / "deck.cir")
+    report = verify(tmp_path / "deck.cir", name)
+    assert (report.verdict, report.findings) == ("pass", [])
+
+
+def test_the_message_says_where_and_what():
+    (finding, *_) = verify(DECKS / "memory8_wrong_polarity.cir", DECKS / "memory8.toml").findings
+    assert finding.message == "R2_4 (memory8_wrong_polarity.cir, line 51) is fed from vb4; the design wants v4"
+    assert (finding.neurons, finding.line) == ((2, 4), 51)
+
+
+def test_the_right_state_far_too_slowly_fails(tmp_path):
+    report = verify(edited("memory8.cir", tmp_path, (".param gbw=1meg", ".param gbw=10k")), DECKS / "memory8.toml")
+    assert failed_checks(report) == {"speed", "trajectories", "energy"}
+    assert blamed(report) == {f"XN{i}.X{half}" for i in range(1, 9) for half in "AB"}
+    assert failures(report)[0].line == 3
+
+
+def test_ringing_is_found_without_the_decks_own_start(tmp_path):
+    text = (DECKS / "inhibitory8_oscillates.cir").read_text()
+    (tmp_path / "deck.cir").write_text(text[: text.index(".ic")])
+    assert "ringing" in failed_checks(verify(tmp_path / "deck.cir"))
+
+
+def test_a_start_on_a_basins_edge_is_no_evidence(tmp_path):
+    deck = edited("flip_flop.cir", tmp_path, ("v(u1)=0.6 v(u2)=0.8", "v(u1)=1.9 v(u2)=1.9"), ("Ib1 0 u1 DC 1uA", ""))
+    assert verify(deck).findings == []
+
+
+@pytest.mark.parametrize(
+    ("change", "check", "parts"),
+    [
+        (("Ib1 0 u1 DC 1uA", "Ib1 u1 0 DC 1uA"), "bias", {"Ib1"}),
+        (("Ib1 0 u1 DC 1uA", ""), "bias", set()),
+        (("Rf1   v1 fb1 30k", "Rf1 v1 fb1 47k"), "amplifiers", {"Rf1"}),
+        (("VEE vee 0 -6", "VEE vee 0 -4"), "amplifiers", set()),
+        (("Rk2   sj2 v2b 10k", "Rk2 sj2 v2b 4.7k"), "inverted outputs", {"Rk2"}),
+        (("Ib1", "Rstray v1 u2 470k\nIb1"), "synapses", {"Rstray"}),
+        (("Ib1", "Rself v2 u2 470k\nIb1"), "synapses", {"Rself"}),
+        (("Rrho2 u2 0 100k", ""), "resistances", set()),
+        (("XU2A  u2 fb2", "XU2A  fb2 u2"), "neurons", {"XU2A"}),
+        (("Rf2   v2 fb2 30k", "Rf2 v2 fb2 30k\nCf2 v2 fb2 22n"), "speed", {"Cf2"}),
+        (("XU2A  u2 fb2", "XU2A  0 fb2"), "neurons", {"C2"}),
+    ],
+    ids=lambda value: value[1][:24] if isinstance(value, tuple) else "",
+)
+def test_other_faults(change, check, parts, tmp_path):
+    report = verify(edited("flip_flop.cir", tmp_path, change), DECKS / "flip_flop.toml")
+    assert check in failed_checks(report)
+    assert blamed(report) == parts
+
+
+def test_a_leak_that_leaves_r_in_tolerance_is_a_warning(tmp_path):
+    deck = edited("memory8.cir", tmp_path, ("vb3 neuron c={cn} rin={rho}", "vb3 neuron c={cn} rin=470k"))
+    report = verify(deck, DECKS / "memory8.toml")
+    assert report.verdict == "pass"
+    assert [(f.severity, f.parts) for f in report.findings] == [("warning", ("XN3.Rrho",))]
+
+
+def test_without_a_design_asymmetry_and_a_shorted_node_fail():
+    assert blamed(verify(DECKS / "memory8_wrong_polarity.cir")) == {"R2_4", "R4_2"}
+    assert "XN6.Rrho" in blamed(verify(DECKS / "memory8_milliohm.cir"))
+
+
+def test_the_tolerance_decides(tmp_path):
+    deck = edited("flip_flop.cir", tmp_path, ("R12 v2b u1 100k", "R12 v2b u1 108k"))
+    assert [verify(deck, DECKS / "flip_flop.toml", tolerance=t).verdict for t in ("5%", 0.1)] == ["fail", "pass"]
+
+
+def test_renumbered_neurons_are_matched_with_a_warning(tmp_path):
+    swaps = [("C1 /", "C9 /"), ("R20 /OUT2", "R20 /~{OUT2}")]
+    sound = verify(edited("three_neuron_kicad.cir", tmp_path, swaps[0]), DECKS / "three_neuron.toml")
+    assert sound.verdict == "pass"
+    assert any("in the order C9, C2, C3" in finding.message for finding in sound.findings)
+    faulty = verify(edited("three_neuron_kicad.cir", tmp_path, *swaps), DECKS / "three_neuron.toml")
+    assert [(f.parts, f.neurons) for f in failures(faulty) if f.parts] == [(("R20",), (1, 2))]
+
+
+def test_a_rescaled_deck_passes_and_a_slower_one_does_not(tmp_path):
+    network = Network(3e-4 * np.array(PAIR), Tanh(0.2), bias=[1e-5, 0], capacitance="1n", total_resistance="100k")
+    circuit.spice.write(network, tmp_path / "deck.cir")
+    report = verify(tmp_path / "deck.cir", network)
+    assert (report.verdict, report.findings) == ("pass", [])
+    assert "R is 0.02 times" in report.notes[0]
+    assert "capacitors" in failed_checks(verify(tmp_path / "deck.cir", network.replace(capacitance="10n")))
+
+
+def test_a_virtual_ground_board_may_have_either_sign(tmp_path):
+    report = verify(edited("virtual_ground.cir", tmp_path, ("ref 0 -1", "ref 0 1")), DECKS / "virtual_ground.toml")
+    assert report.verdict == "pass"
+    assert "reverse the sign" in report.notes[0]
+
+
+def test_a_pattern_that_the_design_cannot_hold():
+    design = circuit.Design(circuit.load(DECKS / "flip_flop.toml").network, patterns=[[1, 1]])
+    (finding,) = verify(DECKS / "flip_flop.cir", design).findings
+    assert (finding.check, finding.severity) == ("patterns", "fail")
+    assert "Nor does the design itself" in finding.message
+
+
+def test_an_amplifier_that_folds_back(tmp_path):
+    circuit.spice.write(circuit.load("flip-flop"), tmp_path / "deck.cir")
+    text = (tmp_path / "deck.cir").read_text().replace("*v(u))))", "*v(u)))) - 0.3*v(u)")
+    (tmp_path / "deck.cir").write_text(text)
+    assert "rising amplifiers" in failed_checks(verify(tmp_path / "deck.cir"))
+
+
+def test_a_hidden_state_that_moves_the_end_is_caught(tmp_path):
+    """DC sweeps and the brief speed test see a thermal drift finished or not begun. The runs see it under way."""
+    drift = "Ed d 0 v1 0 1\nRd d e 1Meg\nCd e 0 1\nGd 0 u1 d e -8u\nIb1"
+    report = verify(edited("flip_flop.cir", tmp_path, ("Ib1", drift)), neurons=["C1", "C2"])
+    assert "trajectories" in failed_checks(report)
+
+
+def test_another_number_of_neurons_fails():
+    assert "neurons" in failed_checks(verify(DECKS / "flip_flop.cir", DECKS / "three_neuron.toml"))
+
+
+@pytest.mark.parametrize(
+    ("change", "limit", "words"),
+    [(("Ib1", "T1 v1 0 far 0 z0=50 td=1n\nIb1"), 300, "T1"), (("Ib1", "Ib1"), 1e-9, "time limit")],
+    ids=["unsupported", "time limit"],
+)
+def test_what_cannot_be_checked_is_inconclusive(change, limit, words, tmp_path):
+    report = verify(edited("flip_flop.cir", tmp_path, change), DECKS / "flip_flop.toml", time_limit=limit)
+    assert report.verdict == "inconclusive"
+    assert any(words in finding.message for finding in report.findings)
