@@ -19,6 +19,7 @@ from .files.saving import save as save
 from .files.waveforms import write_csv as write_csv
 from .network import Network as Network
 from .report import write_report as write_report
+from .schedule import Schedule as Schedule
 from .solvers import simulate as simulate
 from .solvers.ivp import SolveIvp as SolveIvp
 from .spice.extraction import Board as Board
@@ -29,3 +30,7 @@ from .trajectory import Status as Status
 from .trajectory import Trajectory as Trajectory
 from .verification import Report as Report
 from .verification import verify as verify
+from .network import thermal_noise as thermal_noise
+from .solvers.ensemble import Ensemble as Ensemble
+from .solvers.ensemble import Parts as Parts
+from .solvers.ensemble import simulate_many as simulate_many

@@ -10,6 +10,7 @@ import numpy as np
 from circuit.arrays import Floats, frozen
 from circuit.errors import InputError, located, quoted
 from circuit.network import Network
+from circuit.schedule import Schedule
 from circuit.units import RATIO, SECOND, VOLT, Value, Values, parse_all, positive_value, quantity
 
 _UNDECIDED = 1e-3
@@ -26,6 +27,8 @@ class Design:
     """u at t = 0. Without one, runs begin at `default_start`."""
     duration: float | None
     """Without one, runs go on until they have settled."""
+    schedule: Schedule | None
+    """How gain and bias change during a run, if they do."""
 
     def __init__(
         self,
@@ -35,6 +38,7 @@ class Design:
         patterns: Sequence[Values] | Floats = (),
         start: Values | None = None,
         duration: Value | None = None,
+        schedule: Schedule | None = None,
     ) -> None:
         if not isinstance(network, Network):
             raise InputError(f"got {quoted(network)}; expected a Network, or a Design from circuit.load")
@@ -46,11 +50,23 @@ class Design:
             patterns=_checked_patterns(patterns, network.size),
             start=None if start is None else checked_start(start, network.size),
             duration=None if duration is None else positive_value("duration", duration, SECOND),
+            schedule=None if schedule is None else _checked_schedule(schedule, network.size),
         )
+
+    def network_at(self, time: float) -> Network:
+        """The network with the gain and bias of one moment."""
+        return self.schedule.network_at(self.network, time) if self.schedule else self.network
+
+    def after_schedule(self) -> Design:
+        """The design that remains once nothing changes any more."""
+        if self.schedule is None:
+            return self
+        network = self.network_at(self.schedule.end)
+        return Design(network, self.title, patterns=self.patterns, start=self.start, duration=self.duration)
 
     def first_state(self, seed: int = 0) -> Floats:
         """Where a run of this design begins."""
-        return default_start(self.network, seed) if self.start is None else self.start
+        return default_start(self.network_at(0.0), seed) if self.start is None else self.start
 
     def pattern_at(self, outputs: Floats) -> int | None:
         """Which of the patterns these outputs show, counted from 1, and negative for a pattern's inverse."""
@@ -72,6 +88,7 @@ def as_design(subject: Network | Design, start: Values | None = None, duration: 
         patterns=design.patterns,
         start=design.start if start is None else start,
         duration=design.duration if duration is None else duration,
+        schedule=design.schedule,
     )
 
 
@@ -89,6 +106,13 @@ def checked_start(start: Values, size: int) -> Floats:
     if len(inputs) != size:
         raise InputError(f"start: got {len(inputs)} value(s); expected a voltage for each of the {size} neurons")
     return inputs
+
+
+def _checked_schedule(schedule: object, size: int) -> Schedule | None:
+    if not isinstance(schedule, Schedule):
+        raise InputError(f"schedule: got {quoted(schedule)}; expected a circuit.Schedule")
+    schedule.require_size(size)
+    return schedule if schedule.ramps else None
 
 
 def _checked_patterns(patterns: object, size: int) -> Floats:

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.constants import Boltzmann
 
 from circuit.amplifiers import Amplifier, Tanh
 from circuit.arrays import Floats, frozen
 from circuit.errors import InputError, located, quoted
-from circuit.units import AMPERE, FARAD, OHM, Values, per_neuron, quantity
+from circuit.units import AMPERE, FARAD, OHM, RATIO, Values, per_neuron, positive_value, quantity
 from circuit.weights import Weights, as_weights
 
 
@@ -23,7 +24,8 @@ class Network:
     Each parameter is one value or one for each neuron, as a number or as text such as `"10nF"`. Give either
     `leak_resistance` (ρ_i, to which the synapses add their load) or `total_resistance` (R_i). With neither, R_i = 1.
 
-    Functions of u take one state, or an array with a state in each row.
+    Functions of u take one state, or an array with a state in each row. Under a schedule they also take the
+    `factors` that multiply u before the amplifier, and the `bias` that stands in for the network's own.
     """
 
     weights: Weights
@@ -91,33 +93,35 @@ class Network:
         width = self.amplifier.width
         return frozen(np.where(self.reach > 0, np.minimum(width, self.reach), width))
 
-    def currents(self, inputs: Floats) -> Floats:
+    def currents(self, inputs: Floats, factors: Floats | None = None, bias: Floats | None = None) -> Floats:
         """The current into each capacitor, C_i·du_i/dt. For symmetric weights it is −∂E/∂V_i."""
-        currents = self.weights.product(self.amplifier(inputs))
+        currents = self.weights.product(self.amplifier(inputs if factors is None else factors * inputs))
         currents -= inputs / self.resistance  # in place, since this is the solver's inner loop
-        currents += self.bias
+        currents += self.bias if bias is None else bias
         return currents
 
-    def field(self, inputs: Floats) -> Floats:
+    def field(self, inputs: Floats, factors: Floats | None = None, bias: Floats | None = None) -> Floats:
         """du/dt."""
-        currents = self.currents(inputs)
+        currents = self.currents(inputs, factors, bias)
         return np.divide(currents, self.capacitance, out=currents)
 
-    def jacobian(self, inputs: Floats) -> Any:
+    def jacobian(self, inputs: Floats, factors: Floats | float = 1.0) -> Any:
         """∂(du_i/dt)/∂u_j at one state: a sparse array where the weights are sparse."""
-        coupling = self.weights.scaled(1 / self.capacitance, self.amplifier.slope(inputs)).matrix
+        coupling = self.weights.scaled(1 / self.capacitance, factors * self.amplifier.slope(factors * inputs)).matrix
         diagonal = sparse.diags_array if sparse.issparse(coupling) else np.diag
         return coupling - diagonal(1 / self.time_constants)
 
-    def energy_terms(self, inputs: Floats) -> Floats:
+    def energy_terms(self, inputs: Floats, factors: Floats | float = 1.0, bias: Floats | None = None) -> Floats:
         """Each neuron's share of the synapses', the leaks' and the bias's energy, along a new first axis."""
-        outputs = self.amplifier(inputs)
+        driven = factors * inputs
+        outputs = self.amplifier(driven)
         synapses = -outputs * self.weights.product(outputs) / 2
-        return np.stack([synapses, self.amplifier.integral(inputs) / self.resistance, -self.bias * outputs])
+        leaks = self.amplifier.integral(driven) / (factors * self.resistance)
+        return np.stack([synapses, leaks, -(self.bias if bias is None else bias) * outputs])
 
-    def energy(self, inputs: Floats) -> Floats:
+    def energy(self, inputs: Floats, factors: Floats | float = 1.0, bias: Floats | None = None) -> Floats:
         """E = −½ ΣΣ T_ij V_i V_j + Σ (1/R_i) ∫ g_i⁻¹ dV − Σ I_i V_i, in watts. It sees only T's symmetric part."""
-        return self.energy_terms(np.asarray(inputs, dtype=np.float64)).sum(axis=(0, -1))
+        return self.energy_terms(np.asarray(inputs, dtype=np.float64), factors, bias).sum(axis=(0, -1))
 
     @cached_property
     def balanced(self) -> Network | None:
@@ -159,3 +163,8 @@ def _total_resistance(weights: Weights, leak: Values | None, total: Values | Non
             "so its node floats; expected a finite leak"
         )
     return frozen(1 / conductance)
+
+
+def thermal_noise(network: Network, kelvin: float = 300.0) -> Floats:
+    """√(kT/C): the RMS voltage that the resistors' Johnson noise gives each node on its own."""
+    return np.sqrt(Boltzmann * positive_value("kelvin", kelvin, RATIO) / network.capacitance)

@@ -11,6 +11,7 @@ import numpy as np
 
 from circuit.arrays import Floats
 from circuit.network import Network
+from circuit.schedule import Schedule
 from circuit.stability import Equilibrium
 
 
@@ -58,14 +59,29 @@ class Trajectory:
     """u, with a row for each time and a column for each neuron."""
     outcome: Outcome
     accuracy: Accuracy
+    schedule: Schedule | None = None
+    """What took the place of the network's own gain and bias."""
 
     @cached_property
     def outputs(self) -> Floats:
         """V, shaped like `inputs`."""
         outputs = np.empty_like(self.inputs)
         for rows in self.blocks():
-            outputs[rows] = self.network.amplifier(self.inputs[rows])
+            factors = self.schedule.gain_factors(self.network, self.times[rows]) if self.schedule else 1.0
+            outputs[rows] = self.network.amplifier(factors * self.inputs[rows])
         return outputs
+
+    @cached_property
+    def energies(self) -> Floats:
+        """E of each moment's network: the weighted energy, where that is the one that falls."""
+        network, schedule = self.network.balanced or self.network, self.schedule or Schedule()
+        weighting = network.capacitance / self.network.capacitance
+
+        def energies(times: Floats, inputs: Floats) -> Floats:
+            biases = weighting * schedule.biases(self.network, times)
+            return network.energy(inputs, schedule.gain_factors(self.network, times), biases)
+
+        return np.concatenate([energies(self.times[rows], self.inputs[rows]) for rows in self.blocks()])
 
     @property
     def status(self) -> Status:

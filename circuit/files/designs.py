@@ -12,12 +12,13 @@ from circuit.errors import InputError, located, quoted, suggestion
 from circuit.files.disk import PathLike, read_text
 from circuit.files.examples import design_path, example_paths
 from circuit.network import Network
+from circuit.schedule import Schedule
 
 _RESISTANCES = ("leak_resistance", "total_resistance")
 _SECTIONS = {
     "": ("title", "weights", "bias", "capacitance", *_RESISTANCES, "patterns", "amplifier", "run"),
     "amplifier": ("kind", "gain", "swing", "inputs", "outputs"),
-    "run": ("start", "duration"),
+    "run": ("start", "duration", "gain", "bias"),
 }
 
 
@@ -74,7 +75,10 @@ def _design(document: dict[str, Any], path: Path) -> Design:
         run = _section(top.get("run", {}), "run")
     parts = {key: top[key] for key in ("bias", "capacitance", *_RESISTANCES) if key in top}
     network = Network(_weights(top["weights"], path), amplifier, **parts)
-    return Design(network, top.get("title", path.stem), patterns=top.get("patterns", ()), **run)
+    with located("run"):
+        schedule = Schedule(run.pop("gain", None), run.pop("bias", None))
+        schedule.require_size(network.size)
+    return Design(network, top.get("title", path.stem), patterns=top.get("patterns", ()), schedule=schedule, **run)
 
 
 def _section(table: object, name: str) -> dict[str, Any]:

@@ -30,6 +30,8 @@ def save(subject: Network | Design, path: PathLike, comment: str = "") -> None:
         "amplifier": _amplifier(network.amplifier),
         "run": {"start": None if design.start is None else design.start.tolist(), "duration": design.duration},
     }
+    for name, ramp in design.schedule.ramps.items() if design.schedule else ():
+        sections["run"][name] = [[float(t), value.tolist()] for t, value in zip(ramp.times, ramp.values, strict=True)]
     lines = [f"# {''.join(c if c.isprintable() else ' ' for c in line)}" for line in comment.splitlines()]
     for name, section in sections.items():
         entries = [_entry(key, value) for key, value in section.items() if value is not None]

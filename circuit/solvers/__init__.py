@@ -5,13 +5,16 @@ from typing import Protocol
 from circuit.arrays import Floats, Progress, no_progress
 from circuit.design import Design, as_design
 from circuit.network import Network
+from circuit.schedule import Schedule
 from circuit.solvers.ivp import SolveIvp
 from circuit.trajectory import Trajectory
 from circuit.units import Value, Values
 
 
 class Solver(Protocol):
-    def run(self, network: Network, start: Floats, duration: float | None, progress: Progress) -> Trajectory:
+    def run(
+        self, network: Network, start: Floats, duration: float | None, progress: Progress, schedule: Schedule | None
+    ) -> Trajectory:
         """Go from `start` to exactly `duration` or, without one, until the outcome is clear."""
         ...
 
@@ -31,4 +34,5 @@ def simulate(
     Always look at the result's `status`: a run can also end on a saddle, oscillate, creep or break down.
     """
     design = as_design(subject, start, duration)
-    return (solver or SolveIvp()).run(design.network, design.first_state(seed), design.duration, progress)
+    solver = solver or SolveIvp()
+    return solver.run(design.network, design.first_state(seed), design.duration, progress, design.schedule)

@@ -11,10 +11,11 @@ import numpy as np
 from circuit.arrays import Floats, Progress, no_progress
 from circuit.errors import InputError, quoted, suggestion
 from circuit.network import Network
+from circuit.schedule import Schedule
 from circuit.solvers.legs import METHODS, Leg, fastest_rate, run_leg
 from circuit.solvers.outcome import SETTLED_WITHIN, judge, oscillating, resting
 from circuit.solvers.samples import Samples
-from circuit.stability import Kind, equilibrium_near
+from circuit.stability import Equilibrium, Kind, equilibrium_near
 from circuit.trajectory import Accuracy, Outcome, Status, Trajectory
 from circuit.units import SECOND, show
 
@@ -51,74 +52,115 @@ class SolveIvp:
         rtol = self.rtol or (1e-10 if network.size <= _LSODA_SIZE else 1e-8)
         return Accuracy(rtol, rtol / 100 * network.input_scale)
 
-    def run(self, network: Network, start: Floats, duration: float | None, progress: Progress) -> Trajectory:
-        tolerances = self.tolerances(network)
+    def run(
+        self,
+        network: Network,
+        start: Floats,
+        duration: float | None,
+        progress: Progress,
+        schedule: Schedule | None = None,
+    ) -> Trajectory:
+        steepest = schedule.steepest(network) if schedule else network
         # Errors add up over the steps, and all but LSODA hold only their mean over the neurons to the tolerance.
-        margin = 10 * np.sqrt(network.size)
-        accuracy = Accuracy(margin * tolerances.relative, margin * tolerances.relative * network.input_scale)
-        if duration is None:
-            return self._run_until_clear(network, start, accuracy, progress)
+        relative = 10 * np.sqrt(network.size) * self.tolerances(steepest).relative
+        accuracy = Accuracy(relative, relative * steepest.input_scale)
         samples = Samples(start)
-        for leg in self._legs(network, samples, duration):
-            progress("Simulating", samples.time / duration)
-            if leg.failure:
-                return _failed(network, samples, accuracy, leg.failure)
-            if samples.steps > _STEPS_TO_FINISH:
-                return _failed(network, samples, accuracy, f"It used up {_STEPS_TO_FINISH:,} steps; ask for less time.")
+        stop = duration or (schedule.end if schedule else 0.0)
+        outcome = self._run_to(stop, network, samples, progress, schedule)
+        if outcome is None and duration is None:
+            final = schedule.network_at(network, stop) if schedule else network
+            outcome = self._run_until_clear(final, samples, accuracy, progress)
         times, inputs = samples.arrays()
-        return Trajectory(network, times, inputs, judge(network, times, inputs, accuracy), accuracy)
+        if outcome and outcome.equilibrium:
+            times, inputs = _up_to_rest(times, inputs, stop, outcome.equilibrium, _at_rest(accuracy))
+        outcome = outcome or judge(network, times, inputs, accuracy, schedule)
+        return Trajectory(network, times, inputs, outcome, accuracy, schedule)
 
-    def sample(self, network: Network, start: Floats, times: Floats, progress: Progress = no_progress) -> Floats:
+    def sample(
+        self,
+        network: Network,
+        start: Floats,
+        times: Floats,
+        progress: Progress = no_progress,
+        schedule: Schedule | None = None,
+    ) -> Floats:
         """u at the given rising times, to full accuracy. It is NaN from where the solver broke down."""
         inputs = np.full((len(times), network.size), np.nan)
         inputs[times <= 0] = start
-        for leg in self._legs(network, Samples(start), times[-1], dense_output=True):
+        for leg in self._legs(network, Samples(start), times[-1], schedule, dense_output=True):
             progress("Simulating", leg.times[-1] / times[-1])
             inside = slice(*np.searchsorted(times, leg.times[[0, -1]], side="right"))
             if inside.stop > inside.start:
                 inputs[inside] = leg.path(times[inside]).T
         return inputs
 
-    def _run_until_clear(self, network: Network, start: Floats, accuracy: Accuracy, progress: Progress) -> Trajectory:
+    def _run_to(
+        self, stop: float, network: Network, samples: Samples, progress: Progress, schedule: Schedule | None
+    ) -> Outcome | None:
+        """Carry `samples` on to `stop`. There is an outcome only if that fails."""
+        for leg in self._legs(network, samples, stop, schedule):
+            progress("Simulating", samples.time / stop)
+            if leg.failure:
+                return _failed(samples, leg.failure)
+            if samples.steps > _STEPS_TO_FINISH:
+                return _failed(samples, f"It used up {_STEPS_TO_FINISH:,} steps; ask for less time.")
+        return None
+
+    def _run_until_clear(
+        self, network: Network, samples: Samples, accuracy: Accuracy, progress: Progress
+    ) -> Outcome | None:
+        """Carry `samples` on until their outcome is clear, or else until time or steps run out."""
         slowest = network.time_constants.max()
-        at_rest = min(10 * accuracy.relative, SETTLED_WITHIN)
-        samples = Samples(start)
+        began, steps_before = samples.time, samples.steps
 
         def rest() -> Outcome | None:
-            near = equilibrium_near(network, samples.state, at_rest)
+            near = equilibrium_near(network, samples.state, _at_rest(accuracy))
             return resting(near, samples.state) if near else None
 
         if outcome := rest():
-            samples.extend(np.array([slowest]), start[None])
-            return _come_to_rest(network, samples, outcome, accuracy, at_rest)
+            samples.extend(np.array([began + slowest]), samples.state[None])
+            return outcome
         next_look = 0
-        for leg in self._legs(network, samples, _HORIZON * slowest, first_stop=_FIRST_LEG * slowest):
+        for leg in self._legs(network, samples, began + _HORIZON * slowest, first_leg=_FIRST_LEG * slowest):
             progress(f"Settling, at {show(samples.time, SECOND, 3)}", None)
             if leg.failure:
-                return _failed(network, samples, accuracy, leg.failure)
+                return _failed(samples, leg.failure)
             if outcome := rest():
-                return _come_to_rest(network, samples, outcome, accuracy, at_rest)
-            if network.balanced is None and samples.steps >= next_look:
-                next_look = int(1.3 * samples.steps)  # each look reads the whole run
+                return outcome
+            steps = samples.steps - steps_before
+            if network.balanced is None and steps >= next_look:
+                next_look = int(1.3 * steps)  # each look reads the whole run
                 times, inputs = samples.arrays()
-                long_enough = samples.time >= _LONG_ENOUGH_TO_CALL_CHAOS * slowest
-                if outcome := oscillating(network, times, inputs, accuracy, irregular=long_enough):
-                    return Trajectory(network, times, inputs, outcome, accuracy)
-            if samples.steps > _STEPS_TO_SETTLE:
+                first = times.searchsorted(began)
+                long_enough = samples.time - began >= _LONG_ENOUGH_TO_CALL_CHAOS * slowest
+                if outcome := oscillating(network, times[first:], inputs[first:], accuracy, irregular=long_enough):
+                    return outcome
+            if steps > _STEPS_TO_SETTLE:
                 break
-        times, inputs = samples.arrays()
-        return Trajectory(network, times, inputs, judge(network, times, inputs, accuracy), accuracy)
+        return None
 
     def _legs(
-        self, network: Network, samples: Samples, end: float, *, first_stop: float = np.inf, dense_output: bool = False
+        self,
+        network: Network,
+        samples: Samples,
+        end: float,
+        schedule: Schedule | None = None,
+        *,
+        first_leg: float = np.inf,
+        dense_output: bool = False,
     ) -> Iterator[Leg]:
-        """Carry `samples` on to `end`, pausing after each leg. A leg that failed is the last."""
+        """Carry `samples` on to `end`, pausing after each leg and at each corner. A leg that failed is the last."""
         method = self.method or ("LSODA" if network.size <= _LSODA_SIZE else "RK45")
-        tolerances = self.tolerances(network)
+        steepest = schedule.steepest(network) if schedule else network
+        tolerances = self.tolerances(steepest)
         most_steps = int(np.clip(4_000_000 // network.size, 10, 4000))
-        step = 1e-5 * network.shortest_time
+        corners = np.append(schedule.corners if schedule else [], np.inf)
+        began, step = samples.time, 0.0
         while samples.time < end:
-            stop = min(end, max(first_stop, 2 * samples.time))
+            corner = corners[corners.searchsorted(samples.time, "right")]
+            stop = min(end, corner, began + max(first_leg, 2 * (samples.time - began)))
+            # A saddle may appear during the leg, so the network at its end has a say in the step too.
+            moments = [schedule.network_at(network, time) for time in (samples.time, stop)] if schedule else [network]
             leg = run_leg(
                 network,
                 samples.state,
@@ -126,9 +168,10 @@ class SolveIvp:
                 method,
                 tolerances,
                 most_steps=most_steps,
-                first_step=step,
-                max_step=_longest_safe_step(network, samples.state),
+                first_step=step or max(1e-5 * steepest.shortest_time, 1e-14 * samples.time),
+                max_step=min(_longest_safe_step(moment, samples.state) for moment in moments),
                 dense_output=dense_output,
+                schedule=schedule,
             )
             if leg.failure and self.method is None and method != "Radau":
                 method = "Radau"
@@ -137,9 +180,10 @@ class SolveIvp:
             yield leg
             if leg.failure:
                 return
-            # A multistep method starts again at first order, with far shorter steps.
-            step = leg.typical_step * (1e-4 if method in ("LSODA", "BDF") else 1)
-            if self.method is None and method in ("LSODA", "RK45") and samples.time < stop and _is_stiff(network, leg):
+            # A multistep method starts again at first order, with far shorter steps. Past a corner, all start afresh.
+            step = leg.typical_step * (1e-4 if method in ("LSODA", "BDF") else 1) if samples.time < corner else 0.0
+            may_hand_over = self.method is None and method in ("LSODA", "RK45") and samples.time < stop
+            if may_hand_over and _is_stiff(schedule.network_at(network, samples.time) if schedule else network, leg):
                 method = "BDF"
 
 
@@ -157,20 +201,23 @@ def _is_stiff(network: Network, leg: Leg) -> bool:
     return bool(step < network.time_constants.max() / 200 and step * fastest_rate(network, leg.inputs[-1]) > 0.4)
 
 
-def _come_to_rest(
-    network: Network, samples: Samples, outcome: Outcome, accuracy: Accuracy, within: float
-) -> Trajectory:
+def _at_rest(accuracy: Accuracy) -> float:
+    """The `Equilibrium.distance` that is mere numerical error."""
+    return min(10 * accuracy.relative, SETTLED_WITHIN)
+
+
+def _up_to_rest(
+    times: Floats, inputs: Floats, after: float, equilibrium: Equilibrium, within: float
+) -> tuple[Floats, Floats]:
     """The run up to where it came to rest. Its last sample, within the solver's error anyway, becomes exact."""
-    times, inputs = samples.arrays()
-    if (equilibrium := outcome.equilibrium) is not None:
-        last = bisect_left(
-            range(len(times)), True, 1, len(times) - 1, key=lambda k: equilibrium.distance(inputs[k]) <= within
-        )
-        times, inputs = times[: last + 1], inputs[: last + 1]
-        inputs[-1] = equilibrium.inputs
-    return Trajectory(network, times, inputs, outcome, accuracy)
+    first = int(times.searchsorted(after, "right"))
+    last = bisect_left(
+        range(len(times)), True, first, len(times) - 1, key=lambda k: equilibrium.distance(inputs[k]) <= within
+    )
+    times, inputs = times[: last + 1], inputs[: last + 1]
+    inputs[-1] = equilibrium.inputs
+    return times, inputs
 
 
-def _failed(network: Network, samples: Samples, accuracy: Accuracy, cause: str) -> Trajectory:
-    reason = f"The solver broke down at {show(samples.time, SECOND)}. {cause}"
-    return Trajectory(network, *samples.arrays(), Outcome(Status.FAILED, reason), accuracy)
+def _failed(samples: Samples, cause: str) -> Outcome:
+    return Outcome(Status.FAILED, f"The solver broke down at {show(samples.time, SECOND)}. {cause}")

@@ -10,6 +10,7 @@ from scipy import integrate, sparse
 
 from circuit.arrays import Floats
 from circuit.network import Network
+from circuit.schedule import Schedule
 from circuit.trajectory import Accuracy
 
 EXPLICIT = ("RK45", "DOP853")
@@ -45,15 +46,21 @@ def run_leg(
     first_step: float,
     max_step: float,
     dense_output: bool,
+    schedule: Schedule | None = None,
 ) -> Leg:
-    def jacobian(_: float, inputs: Floats) -> Any:
-        matrix = network.jacobian(inputs)
+    def field(time: float, inputs: Floats) -> Floats:
+        if schedule is None:
+            return network.field(inputs)
+        return network.field(inputs, schedule.gain_factors(network, time), schedule.biases(network, time))
+
+    def jacobian(time: float, inputs: Floats) -> Any:
+        matrix = network.jacobian(inputs, schedule.gain_factors(network, time) if schedule else 1.0)
         return matrix.toarray() if method == "LSODA" and sparse.issparse(matrix) else matrix
 
     # A breakdown is reported through the leg, so SciPy's and NumPy's own warnings would only repeat it.
     with warnings.catch_warnings(action="ignore"):
         result = integrate.solve_ivp(
-            lambda _, inputs: network.field(inputs),
+            field,
             span,
             state,
             method=_limited(method),

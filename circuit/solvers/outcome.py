@@ -4,6 +4,7 @@ import numpy as np
 
 from circuit.arrays import Floats
 from circuit.network import Network
+from circuit.schedule import Schedule
 from circuit.solvers.oscillation import keeps_swinging, period_of
 from circuit.stability import Equilibrium, Kind, equilibrium_near
 from circuit.trajectory import Accuracy, Outcome, Status
@@ -18,8 +19,16 @@ _ROUNDING = 1e-13
 _CLEAR_OF_NOISE = 100
 
 
-def judge(network: Network, times: Floats, inputs: Floats, accuracy: Accuracy) -> Outcome:
-    """The outcome of a run that has ended."""
+def judge(
+    network: Network, times: Floats, inputs: Floats, accuracy: Accuracy, schedule: Schedule | None = None
+) -> Outcome:
+    """The outcome of a run that has ended. Under a schedule, only what comes after its end counts."""
+    if schedule:
+        if times[-1] < schedule.end:
+            stop, end = show(times[-1], SECOND), show(schedule.end, SECOND)
+            return Outcome(Status.UNSETTLED, f"It stopped at {stop}, and its schedule goes on changing until {end}.")
+        first = times.searchsorted(schedule.end)
+        network, times, inputs = schedule.network_at(network, schedule.end), times[first:], inputs[first:]
     near = equilibrium_near(network, inputs[-1], SETTLED_WITHIN)
     if near is not None:
         return resting(near, inputs[-1]) or Outcome(

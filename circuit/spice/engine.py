@@ -1,11 +1,13 @@
 """ngspice as an engine for `simulate`, and how far it comes from `solve_ivp`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from circuit.arrays import Floats, Progress, no_progress
+from circuit.design import Design
 from circuit.network import Network
+from circuit.schedule import Schedule
 from circuit.solvers.ivp import SolveIvp
 from circuit.solvers.outcome import judge
 from circuit.spice.export import Netlist, netlist
@@ -23,15 +25,24 @@ class Ngspice:
     time_limit: float = 3600.0
     """In seconds."""
 
-    def run(self, network: Network, start: Floats, duration: float | None, progress: Progress) -> Trajectory:
+    def run(
+        self,
+        network: Network,
+        start: Floats,
+        duration: float | None,
+        progress: Progress,
+        schedule: Schedule | None = None,
+    ) -> Trajectory:
         executable()  # so that its absence is said before any long work
-        deck = netlist(network, start, duration, progress=progress)
-        accuracy = Accuracy(_ACCURACY, _ACCURACY * network.input_scale)
+        deck = netlist(Design(network, schedule=schedule), start, duration, progress=progress)
+        accuracy = Accuracy(_ACCURACY, _ACCURACY * (schedule.steepest(network) if schedule else network).input_scale)
         try:
             times, inputs = self._waveforms(deck, network, progress)
         except NgspiceError as error:
-            return Trajectory(network, np.zeros(1), start[None], Outcome(Status.FAILED, f"{error}."), accuracy)
-        return Trajectory(network, times, inputs, judge(network, times, inputs, accuracy), accuracy)
+            return Trajectory(
+                network, np.zeros(1), start[None], Outcome(Status.FAILED, f"{error}."), accuracy, schedule
+            )
+        return Trajectory(network, times, inputs, judge(network, times, inputs, accuracy, schedule), accuracy, schedule)
 
     def _waveforms(self, deck: Netlist, network: Network, progress: Progress) -> tuple[Floats, Floats]:
         nodes = [f"v(u{i})" for i in range(1, network.size + 1)]
@@ -69,12 +80,11 @@ class Deviation:
 
 def deviation(run: Trajectory, progress: Progress = no_progress) -> Deviation:
     """How far a run is from `solve_ivp`'s, from the same start, at the run's own times."""
-    reference = SolveIvp().sample(run.network, run.inputs[0], run.times, progress)
-    amplifier = run.network.amplifier
-    gaps = np.abs(run.outputs - amplifier(reference))
+    reference = SolveIvp().sample(run.network, run.inputs[0], run.times, progress, run.schedule)
+    gaps = np.abs(run.outputs - replace(run, inputs=reference).outputs)
     return Deviation(
         inputs=float(np.abs(run.inputs - reference).max()),
         outputs=float(gaps.max()),
         time=float(run.times[np.argmax(gaps.max(axis=1))]),
-        same_end=bool(np.all(gaps[-1] <= 0.01 * amplifier.swing)),
+        same_end=bool(np.all(gaps[-1] <= 0.01 * run.network.amplifier.swing)),
     )
