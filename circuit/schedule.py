@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -82,6 +83,13 @@ class Schedule:
         """The time from which nothing changes."""
         return float(self.changes.max(initial=0.0))
 
+    @property
+    def final_note(self) -> str:
+        """What an analysis of one fixed network says of its choice."""
+        return (
+            f"the design has a schedule, so this uses its network after the schedule's end at {show(self.end, SECOND)}"
+        )
+
     def gain_factors(self, network: Network, times: ArrayLike) -> Floats:
         """What multiplies u before the network's own amplifier, with a row for each time."""
         factors = self.gain.at(times) / network.amplifier.gain if self.gain else 1.0
@@ -100,6 +108,13 @@ class Schedule:
         times = np.append(0.0, self.corners)
         factors, biases = self.gain_factors(network, times), self.biases(network, times)
         return self._with(network, factors.max(axis=0), np.abs(biases).max(axis=0))
+
+    def stretched(self, factor: float) -> Schedule:
+        """The schedule for amplifiers that were `stretched` by this factor."""
+        schedule = copy.copy(self)
+        if self.gain:
+            vars(schedule)["gain"] = Ramp(self.gain.times, tuple(frozen(gain / factor) for gain in self.gain.values))
+        return schedule
 
     def _with(self, network: Network, factors: Floats, bias: Floats) -> Network:
         if self.gain is None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 import numpy as np
@@ -35,10 +35,13 @@ class EnergyCheck:
     """When it did."""
     rise_limit: float
     """The rise that the samples' own errors could explain there."""
+    fall: float
     dissipated: float
     """−∫ dE/dt dt, with dE/dt = −Σ C_i (du_i/dt)(dV_i/dt) taken from the samples. Theory makes it equal `fall`."""
     weighted: bool
     """Whether the weights are asymmetric, and E is the weighted energy that still falls."""
+    unchecked: tuple[tuple[float, float], ...] = ()
+    """From when until when a schedule changed the network. The rises, `fall` and `dissipated` leave that out."""
 
     @property
     def start(self) -> float:
@@ -49,11 +52,20 @@ class EnergyCheck:
         return float(self.energies[-1])
 
     @property
-    def fall(self) -> float:
-        return self.start - self.end
+    def all_unchecked(self) -> bool:
+        return self.unchecked == ((self.times[0], self.times[-1]),)
 
     def __str__(self) -> str:
         course = f"from {show(self.start, WATT)} to {show(self.end, WATT)}"
+        if self.all_unchecked:
+            return f"{self.verdict}: the schedule changes throughout, so no energy has to fall\nit went {course}"
+        if not self.unchecked:
+            return self._findings(course)
+        spans = [f"{show(first, SECOND)} to {show(last, SECOND)}" for first, last in self.unchecked]
+        listed = ", ".join(spans if len(spans) <= 4 else [*spans[:2], "…", spans[-1]])
+        return f"{self._findings(course)}\nchecked only where the schedule is constant, so not from {listed}"
+
+    def _findings(self, course: str) -> str:
         rise = "largest rise: none"
         if self.rise_time is not None:
             rise = f"largest rise: {show(self.largest_rise, WATT, 2)} at {show(self.rise_time, SECOND)}"
@@ -72,7 +84,38 @@ class EnergyCheck:
 
 
 def check_energy(run: Trajectory) -> EnergyCheck:
-    """Follow E(t), and call it rising where it climbs by more than the run's accuracy can explain."""
+    """Follow E(t), and call it rising where it climbs by more than the run's accuracy can explain.
+
+    A changing schedule may raise E, so each stretch in which it is constant is checked on its own.
+    """
+    if run.schedule is None:
+        return _check_fixed(run)
+    last = float(run.times[-1])
+    unchecked = tuple((first, min(until, last)) for first, until in run.schedule.changes.tolist() if first < last)
+    checks = []
+    for first, until in np.reshape([0.0, *np.ravel(unchecked), last], (-1, 2)):
+        rows = slice(run.times.searchsorted(first), run.times.searchsorted(until, "right"))
+        if len(run.times[rows]) > 1:
+            network = run.schedule.network_at(run.network, first)
+            checks.append(
+                _check_fixed(Trajectory(network, run.times[rows], run.inputs[rows], run.outcome, run.accuracy))
+            )
+    if not checks:
+        weighted = run.network.balanced not in (None, run.network)
+        return EnergyCheck(
+            EnergyVerdict.NO_GUARANTEE, run.times, run.energies, 0.0, None, 0.0, 0.0, 0.0, weighted, ((0.0, last),)
+        )
+    return replace(
+        max(checks, key=lambda check: (check.verdict is EnergyVerdict.RISING, check.largest_rise)),
+        times=run.times,
+        energies=run.energies,
+        fall=sum(check.fall for check in checks),
+        dissipated=sum(check.dissipated for check in checks),
+        unchecked=unchecked,
+    )
+
+
+def _check_fixed(run: Trajectory) -> EnergyCheck:
     network = run.network.balanced or run.network
     energies, errors = np.hstack([_energy_and_error(network, run, rows) for rows in run.blocks()])
     rises = energies - np.minimum.accumulate(energies)
@@ -91,6 +134,7 @@ def check_energy(run: Trajectory) -> EnergyCheck:
         largest_rise=float(rises[top]),
         rise_time=float(run.times[top]) if rises[top] > 0 else None,
         rise_limit=float(errors[top] + errors[bottom]),
+        fall=float(energies[0] - energies[-1]),
         dissipated=_dissipated(network, run),
         weighted=network is not run.network,
     )

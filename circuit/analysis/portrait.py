@@ -108,9 +108,10 @@ def phase_portrait(
 
     Each of `starts` is a pair of inputs u, whichever the plane. Without them, runs begin at the design's own start, if
     it has one, and all over the picture. They show where starts lead, so the design's duration is not used.
+    With a schedule, it shows the network after the schedule's end, and its title says so.
     """
     design = as_design(subject)
-    network = design.network
+    network = design.after_schedule().network
     if network.size != 2:
         raise InputError(
             f"a phase portrait needs exactly 2 neurons, and this network has {network.size}; plot it against time "
@@ -130,7 +131,7 @@ def phase_portrait(
         runs += _spread_runs(network, plane, bounds, runs, equilibria, duration)
     return Portrait(
         network,
-        design.title,
+        f"{design.title} (after the schedule's end)".lstrip() if design.schedule else design.title,
         plane,
         bounds,
         _landscape(network, plane, bounds, equilibria),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import circuit
-from circuit.cli.console import listed, report
+from circuit.cli.console import listed, note, report
 from circuit.cli.options import DesignName, Json, check_outputs, split_list
 
 if TYPE_CHECKING:
@@ -39,6 +39,8 @@ def portrait(
     starts = [split_list(text) for text in start] if start else None
     result = circuit.phase_portrait(design, "V" if plane is Plane.V else "u", starts)
     circuit.plot.save(circuit.plot.portrait(result), output)
+    if design.schedule:
+        note(design.schedule.final_note)
     record = {
         "title": design.title,
         "file": str(output),

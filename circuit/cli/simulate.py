@@ -81,7 +81,7 @@ def run_record(run: circuit.Trajectory, energy: circuit.EnergyCheck, deviation: 
         "inputs": run.inputs[-1],
         "outputs": run.outputs[-1],
         "eigenvalues": equilibrium and [[value.real, value.imag] for value in equilibrium.eigenvalues.tolist()],
-        "energy": {name: getattr(energy, name) for name in figures},
+        "energy": {name: getattr(energy, name) for name in (*figures, "unchecked")},
         "deviation": deviation and asdict(deviation),
     }
 

@@ -76,9 +76,16 @@ def _design(document: dict[str, Any], path: Path) -> Design:
     parts = {key: top[key] for key in ("bias", "capacitance", *_RESISTANCES) if key in top}
     network = Network(_weights(top["weights"], path), amplifier, **parts)
     with located("run"):
-        schedule = Schedule(run.pop("gain", None), run.pop("bias", None))
+        schedule = Schedule(_points(run, "gain"), _points(run, "bias"))
         schedule.require_size(network.size)
     return Design(network, top.get("title", path.stem), patterns=top.get("patterns", ()), schedule=schedule, **run)
+
+
+def _points(run: dict[str, Any], key: str) -> Any:
+    """Take a schedule out of [run]. A lone value there is most likely a line that was added at the file's end."""
+    if not isinstance(points := run.pop(key, None), list | None):
+        raise InputError(f"{key}: got {quoted(points)}; expected a schedule. As a fixed value, {_advice_on(key, ())}")
+    return points
 
 
 def _section(table: object, name: str) -> dict[str, Any]:

@@ -132,10 +132,15 @@ def _draw_energy(ax: Axes, check: EnergyCheck) -> None:
     if (time := _failure_time(check)) is not None:
         ax.axvline(time, color=VERMILION, linestyle="--", linewidth=1.2)
         verdict = f"The energy rises, by up to {show(check.largest_rise, WATT, 3)} (dashed line)"
+    elif check.all_unchecked:
+        verdict = "The schedule changes throughout: no guarantee that the energy falls"
     elif check.verdict == "no-guarantee":
         verdict = "Energy of the weights' symmetric part: no guarantee that it falls"
     else:
-        verdict = "The energy never rises"
+        verdict = "The energy never rises" + (" while the schedule is constant" if check.unchecked else "")
+    shades = [ax.axvspan(*span, color=GREY, alpha=0.15, linewidth=0) for span in check.unchecked]
+    if shades:
+        ax.legend(shades[:1], ["Schedule changing: not checked"], loc="upper right", frameon=False, fontsize="small")
     ax.set_title(verdict, loc="right", fontsize="small", color=GREY if time is None else VERMILION, pad=4)
 
 

@@ -9,6 +9,7 @@ from circuit.design import Design, as_design
 from circuit.files.disk import PathLike, write_text
 from circuit.hardware.passive import passive_scale, rescaled, rescaling_note
 from circuit.network import Network
+from circuit.schedule import Schedule
 from circuit.solvers import simulate
 from circuit.spice.builder import assemble
 from circuit.spice.ideal import ideal_sections
@@ -49,19 +50,20 @@ def netlist(
     design = as_design(subject, start, duration)
     limits.require_within(len(design.network.weights.synapses()[2]), limits.DECK_SYNAPSES, "synapses in a deck")
     first_state = design.first_state(seed)
-    stop = design.duration or _time_needed(design.network, first_state, progress)
+    stop = design.duration or _time_needed(design, first_state, progress)
     progress("Writing the deck", None)
     scale = passive_scale(design.network)
     network = rescaled(design.network, scale)
+    schedule = (design.schedule or Schedule()).stretched(scale)
     rescaling = rescaling_note(design.network)
     text = assemble(
         design.title,
         *([(rescaling, [])] if rescaling else []),
-        *ideal_sections(network),
+        *ideal_sections(network, schedule),
         ("The start", [f".ic v(u{i})={number(u)}" for i, u in enumerate(scale * first_state, 1)]),
         (
             "Tolerances far below ngspice's own, which are too loose in mid-flight",
-            _analysis(transient_for(network, stop)),
+            _analysis(transient_for(schedule.steepest(network), stop)),
         ),
         ("What ngspice -b prints: the outputs at the end", _measurements(network.size, stop)),
     )
@@ -83,12 +85,14 @@ def write(
     return deck
 
 
-def _time_needed(network: Network, start: Floats, progress: Progress) -> float:
+def _time_needed(design: Design, start: Floats, progress: Progress) -> float:
     """As long as `solve_ivp` takes to see the outcome, rounded up to two digits."""
-    run = simulate(network, start, progress=progress)
-    time = run.times[-1]
+    run = simulate(design, start, progress=progress)
+    network, time = design.network, run.times[-1]
     if run.status in (Status.UNSETTLED, Status.FAILED):
-        time = min(time, _LONGEST_CREEP * network.time_constants.max())
+        time = min(
+            time, (design.schedule.end if design.schedule else 0) + _LONGEST_CREEP * network.time_constants.max()
+        )
     time = max(time, 5 * network.time_constants.min())
     power = math.floor(math.log10(time)) - 1
     return float(f"{math.ceil(time / 10**power - 1e-9)}e{power}")

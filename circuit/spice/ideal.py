@@ -3,52 +3,58 @@
 import numpy as np
 
 from circuit.amplifiers import Sigmoid, Table
+from circuit.arrays import Floats
 from circuit.hardware.passive import leak_resistances
 from circuit.network import Network
+from circuit.schedule import Schedule
 from circuit.spice.builder import Circuit, SubCircuit, new_circuit
 from circuit.spice.curves import sigmoid_expression, table_expression
 from circuit.spice.numbers import number
 
 
-def ideal_sections(network: Network) -> list[tuple[str, Circuit]]:
+def ideal_sections(network: Network, schedule: Schedule) -> list[tuple[str, Circuit]]:
     """The parts of a network that a passive cell can realise."""
-    sections = [
-        ("Neuron i: the node ui with its capacitor and leak, the output vi and its inverse vbi", _neurons(network))
-    ]
+    controls, sources = _gain_controls(network, schedule)
+    comment = "Neuron i: the node ui with its capacitor and leak, the output vi and its inverse vbi"
+    sections = [(comment, _neurons(network, controls))]
+    if controls:
+        sections.append(("The gain schedule: each amplifier's input is u times the voltage at its pin k", sources))
     if network.weights.absolute_sums.any():
         comment = "Ri_j is the synapse from neuron j into neuron i: 1/|Tij|, from vbj where Tij is negative"
         sections.append((comment, _synapses(network)))
-    if network.bias.any():
-        sections.append(("Bias currents, into the nodes", _biases(network)))
+    times = schedule.bias.times if schedule.bias else np.zeros(1)
+    if (biases := schedule.biases(network, times)).any():
+        sections.append(("Bias currents, into the nodes", _biases(times, biases)))
     return sections
 
 
-def _neurons(network: Network) -> Circuit:
+def _neurons(network: Network, controls: list[str]) -> Circuit:
     deck, defined = new_circuit(), set()
     amplifier = network.amplifier
     columns = {"cap": network.capacitance, "rho": leak_resistances(network)}
     if isinstance(amplifier, Sigmoid):
         columns |= {name: np.broadcast_to(getattr(amplifier, name), network.size) for name in ("gain", "swing")}
     own_curves = isinstance(amplifier, Table) and len(amplifier.points) > 1
+    pins, u = (["k"], "(v(k)*v(u))") if controls else ([], "v(u)")
     for i in range(1, network.size + 1):
         values = {name: number(column[i - 1]) for name, column in columns.items() if np.isfinite(column[i - 1])}
         name = "neuron" + (str(i) if own_curves else "") + ("" if "rho" in values else "_no_leak")
         if name not in defined:
             defined.add(name)
-            deck.subcircuit(_cell(name, values, _curve(network, i - 1 if own_curves else 0)))
-        deck.X(f"N{i}", name, f"u{i}", f"v{i}", f"vb{i}", **values)
+            deck.subcircuit(_cell(name, pins, values, _curve(network, i - 1 if own_curves else 0, u)))
+        deck.X(f"N{i}", name, f"u{i}", f"v{i}", f"vb{i}", *controls[i - 1 : i], **values)
     return deck
 
 
-def _curve(network: Network, curve: int) -> str:
+def _curve(network: Network, curve: int, u: str) -> str:
     if isinstance(network.amplifier, Table):
-        return table_expression(network.amplifier, curve, "u")
+        return table_expression(network.amplifier, curve, u)
     assert isinstance(network.amplifier, Sigmoid)
-    return sigmoid_expression(network.amplifier, "u")
+    return sigmoid_expression(network.amplifier, u)
 
 
-def _cell(name: str, defaults: dict[str, str], curve: str) -> SubCircuit:
-    cell = SubCircuit(name, "u", "v", "vb", "params:", **defaults)
+def _cell(name: str, pins: list[str], defaults: dict[str, str], curve: str) -> SubCircuit:
+    cell = SubCircuit(name, "u", "v", "vb", *pins, "params:", **defaults)
     cell.C("in", "u", 0, "{cap}")
     if "rho" in defaults:
         cell.R("rho", "u", 0, "{rho}")
@@ -65,8 +71,29 @@ def _synapses(network: Network) -> Circuit:
     return deck
 
 
-def _biases(network: Network) -> Circuit:
+def _biases(times: Floats, biases: Floats) -> Circuit:
     deck = new_circuit()
-    for i in np.flatnonzero(network.bias) + 1:
-        deck.I(f"bias{i}", 0, f"u{i}", f"DC {number(network.bias[i - 1])}")
+    for i in np.flatnonzero(biases.any(axis=0)) + 1:
+        deck.I(f"bias{i}", 0, f"u{i}", _waveform(times, biases[:, i - 1]))
     return deck
+
+
+def _gain_controls(network: Network, schedule: Schedule) -> tuple[list[str], Circuit]:
+    """The node that sets each neuron's gain, and the sources on those nodes. One serves all, where it can."""
+    deck, size = new_circuit(), network.size
+    if schedule.gain is None:
+        return [], deck
+    factors = schedule.gain_factors(network, schedule.gain.times)
+    suffixes = [str(i) for i in range(1, size + 1)] if np.ptp(factors, axis=1).any() else [""] * size
+    for suffix, column in dict(zip(suffixes, factors.T, strict=True)).items():
+        # A current into 1 Ω, since extraction takes a voltage source at an amplifier for its supply.
+        deck.I(f"gain{suffix}", 0, f"k{suffix}", _waveform(schedule.gain.times, column))
+        deck.R(f"gain{suffix}", f"k{suffix}", 0, 1)
+    return [f"k{suffix}" for suffix in suffixes], deck
+
+
+def _waveform(times: Floats, values: Floats) -> str:
+    if not np.ptp(values):
+        return f"DC {number(values[0])}"
+    points = (f"{number(time)} {number(value)}" for time, value in zip(times, values, strict=True))
+    return "PWL(" + "\n+ ".join(points) + ")"

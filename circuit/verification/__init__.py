@@ -50,18 +50,23 @@ def verify(
                 "got a design where a deck was expected; give the deck first and the design with --against, "
                 "or the design with a --waveform"
             )
-        report = Report(Path(waveform or "").name, (), design=_as_design(subject))
+        design, notes = _fixed_design(subject)
+        report = Report(Path(waveform or "").name, (), design=design)
     else:
-        design = None if against is None else _as_design(against)
+        design, notes = _fixed_design(against)
         report = verify_deck(subject, design, tolerance, neurons, seed, time_limit, progress)
     for number, capture in enumerate(captures, 1):
         progress("Checking the capture", (number - 1) / len(captures))
         report = _with_capture(report, capture, channels, tolerance, f", run {number}" if len(captures) > 1 else "")
-    return report
+    return replace(report, notes=(*notes, *report.notes))
 
 
-def _as_design(source: PathLike | Network | Design) -> Design:
-    return as_design(source) if isinstance(source, Network | Design) else load(source)
+def _fixed_design(source: PathLike | Network | Design | None) -> tuple[Design | None, list[str]]:
+    """The checks are of one network, so a schedule gives way to its end, with a note."""
+    if source is None:
+        return None, []
+    design = as_design(source) if isinstance(source, Network | Design) else load(source)
+    return design.after_schedule(), [design.schedule.final_note] if design.schedule else []
 
 
 def _with_capture(
