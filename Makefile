@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint benchmark netlists pictures ngspice
+.PHONY: demo test lint benchmark race netlists pictures ngspice
 
 demo: $(VENV)/has-package
 	$(BIN)/circuit demo
@@ -20,6 +20,12 @@ lint: $(VENV)/has-tools
 benchmark: $(VENV)/has-tools ngspice
 	$(BIN)/python -m tests.benchmarks.simulate
 	$(BIN)/python -m tests.benchmarks.verify
+
+# The peers are large, so they get an environment of their own.
+race:
+	$(PYTHON) -m venv $(VENV)-race
+	$(VENV)-race/bin/python -m pip install --quiet --only-binary heyoka --editable . diffrax heyoka
+	$(VENV)-race/bin/python -m tests.benchmarks.ensemble
 
 netlists: $(VENV)/has-package
 	for design in circuit/examples/*.toml; do \

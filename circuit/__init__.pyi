@@ -10,6 +10,7 @@ from .amplifiers import Tanh as Tanh
 from .analysis.energy import EnergyCheck as EnergyCheck
 from .analysis.energy import check_energy as check_energy
 from .analysis.portrait import phase_portrait as phase_portrait
+from .analysis.starts import random_starts as random_starts
 from .design import Design as Design
 from .errors import CircuitError as CircuitError
 from .errors import InputError as InputError
@@ -18,9 +19,13 @@ from .files.designs import load as load
 from .files.saving import save as save
 from .files.waveforms import write_csv as write_csv
 from .network import Network as Network
+from .network import thermal_noise as thermal_noise
 from .report import write_report as write_report
 from .schedule import Schedule as Schedule
 from .solvers import simulate as simulate
+from .solvers.ensemble import Ensemble as Ensemble
+from .solvers.ensemble import Parts as Parts
+from .solvers.ensemble import simulate_many as simulate_many
 from .solvers.ivp import SolveIvp as SolveIvp
 from .spice.extraction import Board as Board
 from .spice.extraction import NotHopfieldError as NotHopfieldError
@@ -30,7 +35,3 @@ from .trajectory import Status as Status
 from .trajectory import Trajectory as Trajectory
 from .verification import Report as Report
 from .verification import verify as verify
-from .network import thermal_noise as thermal_noise
-from .solvers.ensemble import Ensemble as Ensemble
-from .solvers.ensemble import Parts as Parts
-from .solvers.ensemble import simulate_many as simulate_many

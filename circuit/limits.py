@@ -12,6 +12,7 @@ NEURONS = 2_000_000
 DENSE_NEURONS = 10_000
 EXTRACTED_NEURONS = 512
 SAVED_NEURONS = 1000
+NOISY_STEPS = 1_000_000_000
 SEARCHED_NEURONS = 32
 DECK_SYNAPSES = 2_000_000
 DECK_BYTES = 50_000_000
@@ -29,3 +30,12 @@ LINE_CHARACTERS = 1_000_000
 def require_within(count: int, limit: int, what: str) -> None:
     if count > limit:
         raise InputError(f"{count:,} {what} is past the limit of {limit:,}")
+
+
+def require_memory(needed: int, what: str) -> None:
+    import psutil
+
+    if needed > (available := psutil.virtual_memory().available):
+        raise InputError(
+            f"{what} need about {needed / 1e9:,.1f} GB, and this machine has {available / 1e9:,.1f} GB free"
+        )

@@ -13,7 +13,7 @@ from scipy.constants import Boltzmann
 from circuit.amplifiers import Amplifier, Tanh
 from circuit.arrays import Floats, frozen
 from circuit.errors import InputError, located, quoted
-from circuit.units import AMPERE, FARAD, OHM, RATIO, Values, per_neuron, positive_value, quantity
+from circuit.units import AMPERE, FARAD, OHM, RATIO, Value, Values, per_neuron, positive_value, quantity
 from circuit.weights import Weights, as_weights
 
 
@@ -165,6 +165,6 @@ def _total_resistance(weights: Weights, leak: Values | None, total: Values | Non
     return frozen(1 / conductance)
 
 
-def thermal_noise(network: Network, kelvin: float = 300.0) -> Floats:
+def thermal_noise(network: Network, kelvin: Value = 300.0) -> Floats:
     """√(kT/C): the RMS voltage that the resistors' Johnson noise gives each node on its own."""
     return np.sqrt(Boltzmann * positive_value("kelvin", kelvin, RATIO) / network.capacitance)

@@ -16,8 +16,10 @@ from circuit.network import Network
 DIRECT_SIZE = 1000
 """Up to this many neurons, dense factorisations are quick. Beyond it, Krylov methods take over."""
 
-_MARGIN = 1e-9
+MARGIN = 1e-9
 """A mode this slow, against the slowest node, neither grows nor decays as far as rounding lets us tell."""
+CONTRACTION = 1 / 8
+"""Each Newton step must be this much shorter than the last."""
 _NEWTON_STEPS = 8
 _CONVERGED = 1e-13
 
@@ -66,10 +68,10 @@ class Equilibrium:
         if self._is_minimum():
             return Kind.STABLE
         growth = self.eigenvalues.real * self.network.time_constants.max()
-        if growth[0] > _MARGIN:
-            return Kind.UNSTABLE if len(growth) == self.network.size and growth[-1] > _MARGIN else Kind.SADDLE
+        if growth[0] > MARGIN:
+            return Kind.UNSTABLE if len(growth) == self.network.size and growth[-1] > MARGIN else Kind.SADDLE
         # Where there is an energy, its test above has the last word. NaN, from a search that failed, also ends here.
-        return Kind.STABLE if growth[0] < -_MARGIN and self.network.balanced is None else Kind.MARGINAL
+        return Kind.STABLE if growth[0] < -MARGIN and self.network.balanced is None else Kind.MARGINAL
 
     def _is_minimum(self) -> bool:
         """Whether the energy has a strict minimum here. C plays no part, so wide time constants cannot blur this."""
@@ -77,11 +79,11 @@ class Equilibrium:
             return False
         scale = np.sqrt(network.amplifier.slope(self.inputs) * network.resistance)
         loop_gains = network.weights.scaled(scale, scale)
-        if loop_gains.absolute_sums.max() < 1 - _MARGIN:
+        if loop_gains.absolute_sums.max() < 1 - MARGIN:
             return True
         if network.size > DIRECT_SIZE:
-            return bool(_largest_eigenvalue(loop_gains.matrix) < 1 - _MARGIN)
-        _, failed = linalg.lapack.dpotrf((1 - _MARGIN) * np.eye(network.size) - loop_gains.dense())
+            return bool(_largest_eigenvalue(loop_gains.matrix) < 1 - MARGIN)
+        _, failed = linalg.lapack.dpotrf((1 - MARGIN) * np.eye(network.size) - loop_gains.dense())
         return not failed
 
     @cached_property
@@ -144,7 +146,7 @@ def equilibrium_near(network: Network, inputs: Floats, within: float) -> Equilib
             if _is_rounding(network, state, residual):
                 break
             return None
-        state, allowed = state + step, size / 8
+        state, allowed = state + step, size * CONTRACTION
         if size <= _CONVERGED:
             break
     else:

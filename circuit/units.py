@@ -150,6 +150,15 @@ def positive_value(name: str, value: object, unit: Unit) -> float:
     return float(array)
 
 
+def count_in(text: str) -> int | None:
+    """A whole number as people type one: `1000000`, `1,000,000`, `1e6` or `1M`. None for any other text."""
+    try:
+        number = parse(re.sub(r"(?<=\d)[,_ ](?=\d{3}\b)", "", text), RATIO)
+    except InputError:
+        return None
+    return int(number) if number.is_integer() else None
+
+
 def share(name: str, value: object) -> float:
     """A tolerance or the like, as `5%` or as 0.05. A bare 5 is refused, since it may mean either 5% or 500%."""
     with located(name):

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from circuit.cli import demo, examples, extract, netlist, portrait, simulate, verify
+from circuit.cli import demo, ensemble, examples, extract, netlist, portrait, simulate, verify
 from circuit.cli.console import Exit, note
 from circuit.errors import CircuitError
 
@@ -22,6 +22,7 @@ for command in (
     demo.demo,
     examples.examples,
     simulate.simulate,
+    ensemble.ensemble,
     portrait.portrait,
     netlist.netlist,
     extract.extract,

@@ -20,6 +20,11 @@ Duration = Annotated[str | None, Option(metavar="T", help="How long to run, as i
 Neurons = Annotated[
     str | None, Option(metavar="C3,C1,…", help="The neurons' capacitors, in order, if not those found.")
 ]
+Distribution = Annotated[
+    str, Option(metavar="D", help="How starts are drawn: uniform-in-V, uniform-in-u or near-zero.")
+]
+Threads = Annotated[int | None, Option(min=1, metavar="N", help="How many cores to use. All, by default.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster that has this scheduler.")]
 TimeLimit = Annotated[str, Option(metavar="T", help="The longest that each run of ngspice may take.")]
 
 

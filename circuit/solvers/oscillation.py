@@ -43,17 +43,18 @@ def period_of(times: Floats, inputs: Floats, noise: Floats, time_constants: Floa
     return None
 
 
-def keeps_swinging(times: Floats, inputs: Floats, noise: Floats) -> bool:
-    """Whether some neuron swings to and fro through the whole late half of the run, and its swings are not dying."""
+def keeps_swinging(times: Floats, inputs: Floats, noise: Floats) -> np.ndarray:
+    """Whether some neuron swings to and fro through the whole late half of a run, and its swings are not dying.
+
+    `inputs` is (times, neurons), or (times, runs, neurons) for an answer on each run.
+    """
     times, inputs = _late_half(times, inputs)
     windows = np.split(inputs, np.searchsorted(times, np.linspace(times[0], times[-1], _WINDOWS + 1)[1:-1]))
     if min(map(len, windows)) < 4:
-        return False
+        return np.zeros(inputs.shape[1:-1], dtype=bool)
     amplitudes = np.array([np.ptp(window, axis=0) for window in windows])
     travelled = np.array([np.abs(np.diff(window, axis=0)).sum(axis=0) for window in windows])
     swinging = np.all((travelled >= 2 * amplitudes) & (amplitudes > noise), axis=0)
-    if not swinging.any():
-        return False
-    sizes = np.mean(amplitudes[:, swinging] / amplitudes[:, swinging].max(axis=0), axis=1)
-    dying = np.all(np.diff(sizes) < 0) or sizes[-1] < sizes.max() / 2
-    return not dying
+    sizes = np.sum(swinging * amplitudes / np.maximum(amplitudes.max(axis=0), noise), axis=-1)
+    dying = np.all(np.diff(sizes, axis=0) < 0, axis=0) | (sizes[-1] < sizes.max(axis=0) / 2)
+    return swinging.any(axis=-1) & ~dying

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from circuit.spice.deck import Part
 from circuit.spice.extraction import Board
+from circuit.units import OHM, show
 from circuit.verification.findings import Finding, Severity
 
 
@@ -27,6 +28,11 @@ def blame(
     place = parts and (parts[0].settings[0].place if parts[0].settings else parts[0].place)
     names, numbers = tuple(part.name for part in parts), tuple(int(i) + 1 for i in neurons)
     return Finding(check, severity, message, names, numbers, *((place.file, place.line) if place else ()))
+
+
+def unlike_siblings(parts: Sequence[Part]) -> str:
+    values = " and ".join(show(part.value or 0, OHM) for part in parts[:4])
+    return f"{cite(parts)} is {values}, unlike the other neurons'"
 
 
 def odd_resistors(board: Board, i: int, sound: Sequence[int], tolerance: float) -> list[Part]:

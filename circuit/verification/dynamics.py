@@ -10,12 +10,12 @@ from circuit.arrays import Floats
 from circuit.network import Network
 from circuit.spice.extraction import Board
 from circuit.trajectory import Status
-from circuit.units import SECOND, show
+from circuit.units import SECOND, VOLT, show
 from circuit.verification.findings import WAVEFORM_FAILURE, WAVEFORM_WARNING, Check, Finding, Overlay, Severity
 from circuit.verification.matching import Match
 from circuit.verification.runs import Run
 from circuit.verification.structure import asymmetry, balancing_factors
-from circuit.verification.trials import THEORY, Purpose, run_theory, sides, span
+from circuit.verification.trials import THEORY, Purpose, offsets, run_theory, sides, span
 
 _FAINT = 1e-3
 _RISE_WARNING = 1e-3
@@ -37,8 +37,8 @@ def check_patterns(runs: Sequence[Run], match: Match) -> Check:
     for run, wanted in tried:
         network, design = run.board.network, match.design.network
         designed = run_theory(design, match.sign * run.trial.start / match.scale).outputs[-1]
-        should = match.sign * wanted * (designed - design.amplifier.middle) / span(design)
-        held = wanted * (run.outputs[-1] - network.amplifier.middle) / span(network)
+        should = match.sign * wanted * offsets(design, designed)
+        held = wanted * offsets(network, run.outputs[-1])
         if np.any(held < np.maximum(should / 4, _FAINT), where=wanted != 0):
             ends = _drawn(match.sign * sides(network, run.outputs[-1]))
             message = f"the board does not hold {run.trial.label}, {_drawn(match.sign * wanted)}: it ends at {ends}"
@@ -55,8 +55,12 @@ def check_end_states(runs: Sequence[Run]) -> Check:
     compared = [run for run in runs if run.trial.clear and run.at_rest]
     if astray := sorted((run for run in compared if run.final_gap > WAVEFORM_FAILURE), key=lambda r: -r.final_gap):
         run = astray[0]
-        found, wanted = (_drawn(sides(run.board.network, v[-1])) for v in (run.outputs, run.trial.theory.outputs))
-        message = f"{_from(astray)} the deck ends at {found}, {run.final_gap:.0%} of the swing from theory's {wanted}"
+        theory = run.trial.theory
+        ends = np.array([[run.inputs[-1], theory.inputs[-1]], [run.outputs[-1], theory.outputs[-1]]])
+        gaps = np.abs(ends[:, 0] - ends[:, 1]) / [run.input_span, span(theory.network)]
+        which, i = np.unravel_index(gaps.argmax(), gaps.shape)
+        found, wanted = (show(volts, VOLT, 3) for volts in ends[which, :, i])
+        message = f"{_from(astray)} the deck ends with {'uV'[which]}{i + 1} at {found}, and the theory at {wanted}"
         findings.append(Finding("end states", Severity.FAIL, message))
     cycling = [run for run in runs if run.trial.theory.status is Status.OSCILLATING]
     if stopped := [run for run in cycling if run.at_rest]:

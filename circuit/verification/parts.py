@@ -9,7 +9,7 @@ import numpy as np
 from circuit.arrays import Floats
 from circuit.spice.extraction import Neuron, Synapse
 from circuit.units import AMPERE, FARAD, OHM, SIEMENS, VOLT, show
-from circuit.verification.blame import blame, cite, odd_resistors
+from circuit.verification.blame import blame, cite, odd_resistors, unlike_siblings
 from circuit.verification.findings import WAVEFORM_FAILURE, WAVEFORM_WARNING, Check, Finding, Severity
 from circuit.verification.matching import Match
 from circuit.verification.order import differs
@@ -33,10 +33,22 @@ def _worst(found: Floats, wanted: Floats, floor: Floats | float = 0.0) -> float:
 def _synapses(match: Match) -> Check:
     found, wanted = match.board.network.weights.dense(), match.wanted_weights
     floor = _STRAY * np.abs(wanted).sum(axis=1, keepdims=True) * (wanted == 0)
-    findings = [_wrong_synapse(match, i, j) for i, j in np.argwhere(differs(found, wanted, match.tolerance, floor))]
+    wrong = differs(found, wanted, match.tolerance, floor)
+    swapped = (wrong.sum(axis=0) > 1) & ~differs(-found, wanted, match.tolerance, floor).any(axis=0)
+    findings = [_swapped_outputs(match, j) for j in np.flatnonzero(swapped).tolist()]
+    findings += [_wrong_synapse(match, i, j) for i, j in np.argwhere(wrong & ~swapped)]
     return Check(
         "synapses", "largest error of a weight", _worst(found, wanted, floor), match.tolerance, tuple(findings)
     )
+
+
+def _swapped_outputs(match: Match, j: int) -> Finding:
+    neuron, parts = match.board.neurons[j], [part for s in match.board.synapses if s.source == j for part in s.parts]
+    message = (
+        f"every synapse from neuron {j + 1} has the wrong sign, so its outputs seem swapped: V is on "
+        f"{_net_for(neuron, 1)}, and its inverse on {_net_for(neuron, -1)}. They feed {cite(parts)}"
+    )
+    return blame("synapses", message, parts, (j,))
 
 
 def _wrong_synapse(match: Match, i: int, j: int) -> Finding:
@@ -158,7 +170,7 @@ def _amplifiers(match: Match) -> Check:
             f"neuron {i + 1}'s output {neuron.output or neuron.inverted} has a gain of {found[i]:.3g} and runs "
             f"{spans[0]}; the design wants {wanted[i]:.3g}, {spans[1]}. The curves are {gaps[i]:.0%} of the swing apart"
         )
-        message += f". {cite(odd)} differs from the other neurons'" if odd else ""
+        message += f". {unlike_siblings(odd)}" if odd else ""
         findings.append(blame("amplifiers", message, odd, (i,), Severity.FAIL if failed[i] else Severity.WARNING))
     figure = max(_worst(found, wanted), float(gaps.max()))
     return Check("amplifiers", "largest error of a gain, or of a curve", figure, 2 * tolerance, tuple(findings))

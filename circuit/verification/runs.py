@@ -55,7 +55,7 @@ class Run:
     @cached_property
     def oscillates(self) -> bool:
         noise = _STILL * span(self.board.network)
-        return not self.at_rest and keeps_swinging(self.times, self.outputs, noise)
+        return not self.at_rest and bool(keeps_swinging(self.times, self.outputs, noise))
 
     @cached_property
     def rows(self) -> np.ndarray:

@@ -7,7 +7,7 @@ from circuit.arrays import Floats
 from circuit.spice.extraction import Board, Neuron
 from circuit.spice.extraction.board import levelled
 from circuit.units import OHM, SIEMENS, VOLT, show
-from circuit.verification.blame import blame, cite, odd_resistors
+from circuit.verification.blame import blame, cite, odd_resistors, unlike_siblings
 from circuit.verification.findings import Check, Finding, Severity
 
 _DIP = 0.01
@@ -95,7 +95,7 @@ def check_mirrors(board: Board, tolerance: float) -> Check:
         if levels > 2 * tolerance or (worst > 2 * tolerance and 2 * len(sound) >= len(errors)):
             odd = odd_resistors(board, i, sound, tolerance)
             message = f"{neuron.inverted} is up to {worst:.0%} of the swing from the mirror of {neuron.output}"
-            message += f". {cite(odd)} differs from the other neurons'" if odd else ": check the inverter between them"
+            message += f". {unlike_siblings(odd)}" if odd else ": check the inverter between them"
             findings.append(blame("inverted outputs", message, odd, (i,)))
         elif worst > tolerance:
             rough.append(i)
@@ -123,7 +123,7 @@ def check_model(board: Board, has_design: bool) -> Check:
     if board.departure > _DEPARTURE:
         message = (
             f"the deck's currents differ from the equations' by up to {board.departure:.0%} of a neuron's drive: "
-            "its outputs sag under load, do not mirror each other, or its nodes are clamped"
+            "its outputs may sag or not mirror each other, or something that is not linear may load its nodes"
         )
         findings.append(Finding("equations", Severity.WARNING, message))
     network = board.network

@@ -24,6 +24,7 @@ SAME_STATE = 0.1
 _BASINS = 3
 _NUDGE = 0.02
 """Of a neuron's drive. A start is well inside a basin if no bias error of this size changes where it ends."""
+_ACROSS = 0.2**2
 _LONGEST = 100
 
 
@@ -55,9 +56,14 @@ def span(network: Network) -> Floats:
     return (network.amplifier.high - network.amplifier.low) * np.ones(network.size)
 
 
+def offsets(network: Network, outputs: Floats) -> Floats:
+    """From −½ for an output that is fully low to ½ for one that is fully high."""
+    return (outputs - network.amplifier.middle) / span(network)
+
+
 def sides(network: Network, outputs: Floats) -> Floats:
-    offsets = (outputs - network.amplifier.middle) / span(network)
-    return np.sign(offsets) * (np.abs(offsets) > SAME_STATE / 2)
+    shares = offsets(network, outputs)
+    return np.sign(shares) * (np.abs(shares) > SAME_STATE / 2)
 
 
 def inputs_at(network: Network, shares: Floats) -> Floats:
@@ -85,26 +91,28 @@ def _is_clear(run: Trajectory, share: float) -> bool:
         return False
     currents = share * network.weights.absolute_product(span(network) / 2)
     ends = (THEORY.sample(other, run.inputs[0], run.times[-1:])[0] for other in nudged(network, currents))
-    here = sides(network, run.outputs[-1])
-    return all(np.all(here * sides(network, network.amplifier(end)) >= 0) for end in ends)
+    here = offsets(network, run.outputs[-1])
+    # A neuron that rests near its middle may drift across it. That is the same state, and not another basin.
+    return all(np.all(here * offsets(network, network.amplifier(end)) > -_ACROSS) for end in ends)
 
 
 def choose_trials(board: Board, match: Match | None, seed: int) -> list[Trial]:
     network, random = board.network, np.random.default_rng(seed)
     nudge = max(_NUDGE, min(board.departure, 0.1))
 
-    def trial(label: str, purpose: Purpose, start: Floats, wanted: Floats | None = None) -> Trial:
+    def trial(label: str, purpose: Purpose, start: Floats, wanted: Floats | None = None, ease: float = 1) -> Trial:
         run = run_theory(network, start)
-        return Trial(label, purpose, run, purpose is not Purpose.UNIFORM and _is_clear(run, nudge), wanted)
+        return Trial(label, purpose, run, purpose is not Purpose.UNIFORM and _is_clear(run, ease * nudge), wanted)
 
     trials = [] if board.start is None else [trial("the deck's own start", Purpose.OWN, board.start)]
     for label, start, wanted in _design_states(match, random) if match else ():
         trials.append(trial(label, Purpose.PATTERN, start, wanted))
     middle = inputs_at(network, np.zeros(network.size))
     for number, state in enumerate(stable_states(network, random, _BASINS), 1):
-        # Near enough to the middle that the amplifiers have to move, and otherwise nearer to the state.
-        for share in (0.15, 0.5):
-            inside = trial(f"basin {number}", Purpose.BASIN, middle + share * (state.inputs[-1] - middle))
+        # Near enough to the middle that the amplifiers have to move, and otherwise nearer to the state. A state
+        # that the nudge itself destroys has a shallow basin, and its middle is as far inside as a start can be.
+        for share, ease in ((0.15, 1), (0.5, 1), (0.9, 0.25)):
+            inside = trial(f"basin {number}", Purpose.BASIN, middle + share * (state.inputs[-1] - middle), ease=ease)
             if inside.clear:
                 break
         trials.append(inside)

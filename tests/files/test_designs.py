@@ -78,7 +78,7 @@ def test_a_table_amplifier(tmp_path):
         ("bias = 0", "total_resistance = 1", "both leak_resistance and total_resistance"),
         ('leak_resistance = "100k"', "", "both missing"),
         ("bias = 0", "gain = 2", "it belongs under [amplifier]"),
-        ("[run]", "[run]\nbias = 1", "run: unknown key 'bias'"),
+        ("[run]", "[run]\nbias = 1", "run: bias: got 1; expected a schedule"),
         ("arctan", "atan", "kind: got 'atan'"),
         ('"arctan"', '"table"', "does not apply to the kind table"),
         ("gain = 1.6", "gain = 0", "gain: got 0; expected a positive value"),

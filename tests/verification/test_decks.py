@@ -110,6 +110,11 @@ def test_other_faults(change, check, parts, tmp_path):
     assert blamed(report) == parts
 
 
+def test_swapped_outputs_are_one_finding(tmp_path):
+    report = verify(edited("memory8.cir", tmp_path, ("XN4 u4 v4 vb4", "XN4 u4 vb4 v4")), DECKS / "memory8.toml")
+    assert [finding.neurons for finding in failures(report) if finding.parts] == [(4,)]
+
+
 def test_a_leak_that_leaves_r_in_tolerance_is_a_warning(tmp_path):
     deck = edited("memory8.cir", tmp_path, ("vb3 neuron c={cn} rin={rho}", "vb3 neuron c={cn} rin=470k"))
     report = verify(deck, DECKS / "memory8.toml")

@@ -122,10 +122,11 @@ def _cells(
 
 def _analog_ground(wiring: Wiring, feeds: Sequence[Feed], resting: dict[str, float]) -> str | None:
     """On a single supply, the reference half way up that a neuron's leak returns to. Its designer counts from there."""
-    if not wiring.supplies or wiring.supplies[0] < 0:
+    low, high = wiring.supplies or (min(wiring.rails.values()), max(wiring.rails.values()))
+    if low < 0 or not high:
         return None
     leak = max((feed for feed in feeds if feed.tap in resting), key=lambda feed: feed.conductance, default=None)
-    return leak.tap if leak and 0.3 < resting[leak.tap] / wiring.supplies[1] < 0.7 else None
+    return leak.tap if leak and 0.3 < resting[leak.tap] / high < 0.7 else None
 
 
 def _is_own_input(wiring: Wiring, state: StateNode, tap: str) -> bool:

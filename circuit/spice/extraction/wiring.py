@@ -169,9 +169,9 @@ class Wiring:
     @cached_property
     def supplies(self) -> tuple[float, float] | None:
         """The lowest and highest rail that an active part touches, ground included. None in a behavioural deck."""
-        # A model's own sources, such as those that set a current limit, are not the board's supplies.
-        active = (part for part in self.parts if part.kind not in "RCLIKS" and (part.kind != "V" or part.instance))
-        nets = {self.net(node) for part in active for node in (*part.nodes, *part.senses)}
+        # Neither a model's own sources, such as those that set a current limit, nor a control voltage is a supply.
+        active = (part for part in self.parts if part.kind not in "RCLKS" and (part.kind not in "VI" or part.instance))
+        nets = {net for part in active for net in self.ends(part)}
         volts = [self.rails[net] for net in nets if net in self.rails and not self.depths[net]]
         return (min(0.0, *volts), max(0.0, *volts)) if any(volts) else None
 

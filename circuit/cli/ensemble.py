@@ -1,0 +1,72 @@
+"""`circuit ensemble`."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import circuit
+from circuit.cli.console import Exit, listed, progress_bar, report
+from circuit.cli.options import DesignName, Distribution, Duration, Json, Scheduler, Seed, Threads, check_outputs
+
+
+def ensemble(
+    source: DesignName,
+    starts: Annotated[
+        str, typer.Option(metavar="N|F", help="How many to draw, or a table of u, a run a row.")
+    ] = "1000",
+    distribution: Distribution = "uniform-in-V",
+    duration: Duration = None,
+    noise: Annotated[
+        str | None, typer.Option(metavar="V|K", help="Each node's RMS noise, as in 5mV, or a temperature, as in 300K.")
+    ] = None,
+    rtol: Annotated[float, typer.Option(metavar="R", help="The tolerance that each run is held to.")] = 1e-6,
+    csv: Annotated[Path | None, typer.Option(metavar="F", help="Save each run's start, end and status.")] = None,
+    threads: Threads = None,
+    scheduler: Scheduler = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Run a design from very many starts."""
+    from circuit.design import as_design
+    from circuit.files.designs import files_of
+    from circuit.files.ends import write_ends
+    from circuit.files.tables import read_table
+    from circuit.units import VOLT, count_in
+
+    design, count = as_design(circuit.load(source), duration=duration), count_in(starts)
+    check_outputs([csv], [*files_of(source), *([Path(starts)] if count is None else [])])
+    first = design.network_at(0)
+    inputs = (
+        read_table(starts).values(VOLT) if count is None else circuit.random_starts(first, count, distribution, seed)
+    )
+    in_kelvin = noise is not None and noise.rstrip().endswith("K")
+    volts = circuit.thermal_noise(design.network, noise.rstrip()[:-1]) if noise and in_kelvin else noise
+    begun = time.perf_counter()
+    with progress_bar() as progress:
+        ends = circuit.simulate_many(
+            design, inputs, rtol=rtol, noise=volts, seed=seed, threads=threads, client=scheduler, progress=progress
+        )
+        counts, seconds = ends.counts(), time.perf_counter() - begun
+    if csv:
+        write_ends(csv, inputs, ends)
+    mean, spread = ends.outputs.mean(axis=0), ends.outputs.std(axis=0)
+    record = {
+        "runs": len(inputs),
+        "statuses": counts,
+        "mean_outputs": mean,
+        "output_spread": spread,
+        "seconds": seconds,
+    }
+    rows = [("runs", f"{len(inputs):,} in {seconds:.2g} s"), *((name, f"{n:,}") for name, n in counts.items() if n)]
+    rows += [
+        ("mean V", listed(mean, VOLT)),
+        ("spread of V", listed(spread, VOLT)),
+        *([("wrote", str(csv))] if csv else []),
+    ]
+    report(as_json, {"title": design.title, **record}, design.title, rows)
+    undecided = counts["unsettled"] and design.duration is None
+    raise typer.Exit(Exit.CHECK_FAILED if counts["failed"] else Exit.INCONCLUSIVE if undecided else Exit.DONE)

@@ -1,0 +1,112 @@
+"""Running the same blocks on this machine's cores, or on the workers of a Dask cluster."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from circuit.arrays import Progress
+from circuit.errors import InputError, MissingProgramError, quoted
+
+Answer = TypeVar("Answer")
+
+_BLAS = ThreadpoolController()
+_CONNECT_SECONDS = 10
+_AHEAD = 4
+"""Blocks handed out for each thread of a cluster, so that none waits and the scheduler holds little."""
+
+
+@dataclass(frozen=True)
+class Pool:
+    threads: int | None = None
+    client: Any = None
+    """A Dask client, or a scheduler's address."""
+
+    def __post_init__(self) -> None:
+        if self.threads is not None and not (isinstance(self.threads, int) and self.threads > 0):
+            raise InputError(f"threads: got {quoted(self.threads)}; expected a whole number from 1")
+
+    def map(
+        self,
+        work: Callable[..., Answer],
+        shared: Any,
+        blocks: Sequence[tuple[Any, ...]],
+        activity: str,
+        progress: Progress,
+    ) -> Iterator[tuple[int, Answer]]:
+        """Each block's index and `work(shared, *block, cancelled)`, in any order. `cancelled[0]` turns true to stop."""
+        answers = self._locally(work, shared, blocks) if self.client is None else self._remotely(work, shared, blocks)
+        try:
+            for done, answer in enumerate(answers, 1):
+                progress(activity, done / len(blocks))
+                yield answer
+        finally:
+            answers.close()
+
+    def _locally(
+        self, work: Callable[..., Answer], shared: Any, blocks: Sequence[tuple[Any, ...]]
+    ) -> Generator[tuple[int, Answer], None, None]:
+        cancelled = np.zeros(1, dtype=bool)
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        # The blocks already fill the cores, and a threaded BLAS would round differently from one machine to the next.
+        with _BLAS.limit(limits=1), ThreadPoolExecutor(self.threads or cores) as executor:
+            try:
+                yield from enumerate(executor.map(lambda block: work(shared, *block, cancelled), blocks))
+            except BaseException:
+                cancelled[0] = True
+                executor.shutdown(cancel_futures=True)
+                raise
+
+    def _remotely(
+        self, work: Callable[..., Answer], shared: Any, blocks: Sequence[tuple[Any, ...]]
+    ) -> Generator[tuple[int, Answer], None, None]:
+        try:
+            import distributed
+        except ImportError:
+            raise MissingProgramError('a cluster needs Dask. In the clone, run: pip install ".[cluster]"') from None
+        with ExitStack() as stack:
+            client = self.client
+            if isinstance(client, str):
+                try:
+                    client = stack.enter_context(
+                        distributed.Client(client, timeout=_CONNECT_SECONDS, set_as_default=False)
+                    )
+                except (OSError, ValueError):
+                    raise InputError(f"scheduler: no Dask scheduler answers at {quoted(self.client)}") from None
+            # Sent as a task, and not scattered, so that the scheduler can make it again when a worker dies.
+            common = client.submit(_unboxed, _Box(shared), pure=False)
+            submitted = (
+                client.submit(_on_worker, work, index, common, _Box(block), pure=False)
+                for index, block in enumerate(blocks)
+            )
+            futures = distributed.as_completed(
+                islice(submitted, _AHEAD * max(sum(client.nthreads().values()), 2)), loop=client.loop
+            )
+            stack.callback(futures.clear)
+            for future in futures:
+                futures.update(islice(submitted, 1))
+                yield future.result()
+
+
+class _Box:
+    """Keeps Dask from searching through a dataclass's fields for other tasks."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+
+def _unboxed(box: _Box) -> Any:
+    return box.content
+
+
+def _on_worker(work: Callable[..., Answer], index: int, shared: Any, block: _Box) -> tuple[int, Answer]:
+    with _BLAS.limit(limits=1):
+        return index, work(shared, *block.content, np.zeros(1, dtype=bool))

@@ -1,0 +1,183 @@
+"""Very many runs of one small circuit, compiled, with a run in each vector lane and a block of runs on each core."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from circuit import limits
+from circuit.arrays import Floats, Progress, no_progress
+from circuit.compiled.pool import Pool
+from circuit.design import Design, as_design
+from circuit.errors import InputError, located
+from circuit.network import Network
+from circuit.solvers.ensemble.blocks import STATUSES, UNJUDGED, Block, Job, Result, judge_block, run_block
+from circuit.solvers.ensemble.parts import Parts, as_numbers, require_sound
+from circuit.units import SECOND, VOLT, Value, Values, per_neuron, positive_value, quantity
+
+__all__ = ["Ensemble", "Parts", "simulate_many"]
+
+_BLOCK_WORK = 1_000_000
+"""Runs times synapses: some tens of milliseconds, which is long against the cost of handing a block out."""
+_FEWEST_BLOCKS, _FEWEST_RUNS = 8, 256
+_NOISY_STEP = 0.1
+"""Of the shortest time constant with feedback. The statistics are then off by about a tenth of a percent."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ensemble:
+    """How each run ended. Arrays have a row for each run."""
+
+    inputs: Floats
+    """The last u. For a run that went on until it came to rest, the equilibrium itself."""
+    times: Floats
+    """When each run stopped."""
+    samples: Floats
+    """u at the times that were asked for, as (runs, times, neurons)."""
+    _job: Job
+    _parts: Parts
+    _judge: Callable[[], np.ndarray]
+
+    @cached_property
+    def outputs(self) -> Floats:
+        network, schedule = self._job.network, self._job.schedule
+        factors = self._parts.given.get("gain", network.amplifier.gain) / network.amplifier.gain
+        if schedule:
+            factors = factors * schedule.gain_factors(network, np.array([self._job.duration or schedule.end]))
+        return network.amplifier(factors * self.inputs)
+
+    @cached_property
+    def status(self) -> np.ndarray:
+        """Each run's status, as text. After a duration it is worked out here, on first use."""
+        return np.array(STATUSES, dtype=str)[self._judge()]
+
+    def counts(self) -> dict[str, int]:
+        """How many runs have each status."""
+        return {str(status): int(np.count_nonzero(self.status == status)) for status in STATUSES}
+
+    def __repr__(self) -> str:
+        return f"<Ensemble of {len(self.inputs):,} runs of {self.inputs.shape[1]} neurons>"
+
+
+def simulate_many(
+    subject: Network | Design,
+    starts: ArrayLike,
+    duration: Value | None = None,
+    *,
+    rtol: float = 1e-6,
+    times: Values | None = None,
+    parts: Parts | None = None,
+    noise: Values | None = None,
+    step: Value | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    client: Any = None,
+    progress: Progress = no_progress,
+) -> Ensemble:
+    """Run a network from every row of `starts`, each to the duration or else until it has settled.
+
+    Only end states are kept, unless `times` asks for more. `parts` gives each run values of its own. `noise` is the RMS
+    voltage that each node would have on its own, such as `circuit.thermal_noise(network)`; noisy runs need a duration
+    and take even steps of at most `step`. `client` is a Dask client, or the address of a scheduler. Results depend on
+    `seed`, but never on `threads` or `client`.
+    """
+    design = as_design(subject, duration=duration)
+    network = design.network
+    starts = _checked_starts(starts, network.size)
+    parts = (parts or Parts()).checked(*starts.shape)
+    job = _job(design, parts, rtol, times, noise, step, seed)
+    runs, kept = len(starts), 0 if job.times is None else len(job.times)
+    limits.require_memory(runs * (8 * network.size * (kept + 3) + 64), f"{runs:,} runs with {kept:,} samples of each")
+    pool, spans = Pool(threads, client), _spans(network, runs)
+
+    whole = Result(
+        np.empty(starts.shape), np.empty(runs), np.empty(runs, np.int8), np.empty((runs, kept, network.size))
+    )
+    blocks = [(Block(index, starts[span], parts.of(span)),) for index, span in enumerate(spans)]
+    # A cluster may be gone by the time that the status is asked for, so there it is worked out at once.
+    for index, result in pool.map(run_block if client is None else _run_and_judge, job, blocks, "Simulating", progress):
+        for name, array in vars(whole).items():
+            array[spans[index]] = getattr(result, name)
+
+    def judge() -> np.ndarray:
+        if np.any(whole.codes == UNJUDGED):
+            ended = [
+                (*block, Result(*(a[span] for a in vars(whole).values())))
+                for block, span in zip(blocks, spans, strict=True)
+            ]
+            for index, codes in pool.map(judge_block, job, ended, "Judging the runs", progress):
+                whole.codes[spans[index]] = codes
+        return whole.codes
+
+    whole.inputs.flags.writeable = False
+    return Ensemble(whole.inputs, whole.times, whole.samples, job, parts, judge)
+
+
+def _run_and_judge(job: Job, block: Block, cancelled: np.ndarray) -> Result:
+    result = run_block(job, block, cancelled)
+    if np.any(result.codes == UNJUDGED):
+        result.codes[:] = judge_block(job, block, result, cancelled)
+    return result
+
+
+def _checked_starts(starts: ArrayLike, size: int) -> Floats:
+    with located("starts"):
+        array = as_numbers(starts)
+        if array.ndim != 2 or len(array) == 0:
+            raise InputError(f"got the shape {array.shape}; expected (runs, {size}), with a run in each row")
+        if array.shape[1] != size:
+            raise InputError(f"run 1: got {array.shape[1]} values; expected a voltage for each of the {size} neurons")
+        limits.require_memory(32 * array.size, f"{len(array):,} runs")  # before reading what may be a mere view
+        require_sound(array)
+    return array.copy()  # the status may need them later
+
+
+def _job(
+    design: Design, parts: Parts, rtol: float, times: Values | None, noise: Values | None, step: Value | None, seed: int
+) -> Job:
+    network, duration = design.network, design.duration
+    if not 1e-13 <= rtol <= 1e-2:
+        raise InputError(f"rtol: got {rtol}; expected a value from 1e-13 to 0.01")
+    if duration is None and (times is not None or noise is not None):
+        raise InputError(f"got {'times' if noise is None else 'noise'} and no duration; expected a duration too")
+    moments = None if times is None else np.atleast_1d(quantity("times", times, SECOND))
+    if moments is not None and not (
+        len(moments) and np.all(np.diff(moments) > 0) and 0 <= moments[0] <= moments[-1] <= (duration or 0)
+    ):
+        raise InputError("times: expected rising times from 0 to the duration")
+    volts, longest = None, 0.0
+    if noise is not None:
+        volts = per_neuron("noise", quantity("noise", noise, VOLT), network.size)
+        if volts.min() < 0:
+            raise InputError(f"noise: got {volts.min()} V; expected an RMS voltage, which is not negative")
+        longest = _noisy_step(design, parts) if step is None else positive_value("step", step, SECOND)
+        limits.require_within(int((duration or 0) / longest), limits.NOISY_STEPS, "steps in a noisy run")
+    elif step is not None:
+        raise InputError("got a step and no noise; without noise, each run chooses its own steps to meet rtol")
+    # Settling is judged to 0.01%, which a coarser run would hover outside for ever.
+    return Job(network, design.schedule, duration, moments, rtol if duration else min(rtol, 1e-6), volts, longest, seed)
+
+
+def _noisy_step(design: Design, parts: Parts) -> float:
+    """Short enough for the quickest parts of any run, at the schedule's highest gain."""
+    network, schedule = design.network, design.schedule
+    extreme = {"weights": np.max, "gain": np.max, "capacitance": np.min, "total_resistance": np.min}
+    worst = {
+        name: extreme[name](np.abs(v), axis=0, keepdims=True) for name, v in parts.given.items() if name in extreme
+    }
+    factor = schedule.gain_factors(network, schedule.corners).max() if schedule else 1.0
+    return _NOISY_STEP * Parts(**worst).network_of(network, 0).shortest_time / max(factor, 1.0)
+
+
+def _spans(network: Network, runs: int) -> list[slice]:
+    """The blocks. They follow from the job alone, so that the machine that runs it makes no difference."""
+    matrix = network.weights.matrix
+    by_work = _BLOCK_WORK // (matrix.size + 16 * network.size)
+    length = min(by_work, -(-runs // _FEWEST_BLOCKS))
+    length = max(length, min(_FEWEST_RUNS, 32 * -(-runs // 64), 32 * max(1, 20_000 // network.size)))
+    return [slice(first, first + length) for first in range(0, runs, length)]

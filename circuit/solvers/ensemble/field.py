@@ -1,0 +1,146 @@
+"""The circuit's equations on vectors of runs, in the scaled form that `system.py` describes.
+
+A workspace holds blocks of one row for each neuron. The constants here say which block is which.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from circuit.compiled import inlined
+from circuit.compiled.curves import arctan, tanh
+from circuit.compiled.lanes import Vector, filled, least, load, most, store
+
+STATE, TRIAL, OUTPUT, COUPLING, LEAK, BIAS, GAIN, GAIN_RATE, SHIFT, SHIFT_RATE, SLOPES = range(11)
+STAGES = 7
+OWN_WEIGHTS = SLOPES + STAGES
+"""From here on, a row for each synapse, where runs differ in their weights."""
+
+KINDS = ("tanh", "arctan", "clip", "logistic", "table")
+TANH, ARCTAN, CLIP, LOGISTIC, TABLE = range(len(KINDS))
+PANEL = 2
+"""Rows of T that are multiplied at once. Their sums then fill, but do not spill, the registers."""
+
+
+class Equations(NamedTuple):
+    """A system as the kernels take it. What a system does not use is empty."""
+
+    kind: int
+    panels: Any
+    """Dense weights, as (rows / PANEL, columns, PANEL)."""
+    first_synapse: Any
+    sources: Any
+    weights: Any
+    """Sparse weights, row by row: one set, or a set for each run."""
+    parts: Any
+    """The width, coupling, leak and bias of each neuron, as (1 or runs, 4, neurons)."""
+    first_knot: Any
+    knots: Any
+    cubics: Any
+    stops: Any
+    """From 0, the times at which every run lands: to be recorded, for a schedule to turn, or to end."""
+    gains: Any
+    shifts: Any
+    """With a schedule, the factor on x and the addition to the bias at each stop."""
+
+
+@inlined
+def begin_run(equations: Equations, work: Any, lane: int, run: int, starts: Any) -> None:
+    size, parts, weights = starts.shape[1], equations.parts, equations.weights
+    own = run if len(parts) > 1 else 0
+    for i in range(size):
+        work[STATE * size + i, lane] = starts[run, i] / parts[own, 0, i]
+    if len(parts) > 1 or run < work.shape[1]:
+        for i in range(size):
+            work[COUPLING * size + i, lane] = parts[own, 1, i]
+            work[LEAK * size + i, lane] = parts[own, 2, i]
+            work[BIAS * size + i, lane] = parts[own, 3, i]
+    if len(weights) > 1:
+        for k in range(weights.shape[1]):
+            work[OWN_WEIGHTS * size + k, lane] = weights[run, k]
+
+
+@inlined
+def begin_stretch(equations: Equations, work: Any, lane: int, stop: int) -> None:
+    """Set a lane's schedule for the time from one stop to the next."""
+    gains, shifts, size = equations.gains, equations.shifts, equations.gains.shape[1]
+    if len(gains):
+        length = equations.stops[stop + 1] - equations.stops[stop]
+        for i in range(size):
+            work[GAIN * size + i, lane] = gains[stop, i]
+            work[GAIN_RATE * size + i, lane] = (gains[stop + 1, i] - gains[stop, i]) / length
+            work[SHIFT * size + i, lane] = shifts[stop, i]
+            work[SHIFT_RATE * size + i, lane] = (shifts[stop + 1, i] - shifts[stop, i]) / length
+
+
+@inlined
+def read_inputs(equations: Equations, work: Any, lane: int, run: int, into: Any, row: int) -> None:
+    """A lane's u, in volts."""
+    size, own = into.shape[1], run if len(equations.parts) > 1 else 0
+    for i in range(size):
+        into[row, i] = work[STATE * size + i, lane] * equations.parts[own, 0, i]
+
+
+@inlined
+def set_trial(equations: Equations, work: Any, size: int, i: int, x: Vector, elapsed: Vector) -> None:
+    """Neuron i's part of the state at which `evaluate` takes the slopes, `elapsed` after the last stop."""
+    store(work, TRIAL * size + i, x)
+    if len(equations.gains):
+        x = x * (load(work, GAIN * size + i) + elapsed * load(work, GAIN_RATE * size + i))
+    if equations.kind == TANH:
+        x = tanh(x)
+    elif equations.kind == ARCTAN:
+        x = 2 / np.pi * arctan(np.pi / 2 * x)
+    elif equations.kind == CLIP:
+        x = least(most(x, -1.0), 1.0)
+    elif equations.kind == LOGISTIC:
+        x = 0.5 + 0.5 * tanh(x + x)
+    store(work, OUTPUT * size + i, x)
+    if equations.kind == TABLE:
+        _look_up(equations, work, OUTPUT * size + i, i if len(equations.first_knot) > 2 else 0)
+
+
+@inlined
+def _look_up(equations: Equations, work: Any, row: int, curve: int) -> None:
+    knots, cubics = equations.knots, equations.cubics
+    first, last = equations.first_knot[curve], equations.first_knot[curve + 1] - 1
+    for lane in range(work.shape[1]):
+        x = min(max(work[row, lane], knots[first]), knots[last])
+        piece, left = first, last - first
+        while left > 1:  # the same number of halvings for every x, so that no branch is mispredicted
+            half = left // 2
+            piece += half * (knots[piece + half] <= x)
+            left -= half
+        d = x - knots[piece]
+        work[row, lane] = cubics[piece, 0] + d * (cubics[piece, 1] + d * (cubics[piece, 2] + d * cubics[piece, 3]))
+
+
+@inlined
+def evaluate(equations: Equations, work: Any, size: int, stage: int, elapsed: Vector) -> None:
+    """dx/dt at the trial state, into the slopes of a stage."""
+    outputs, slopes, zero = OUTPUT * size, (SLOPES + stage) * size, filled(work, 0.0)
+    panels, weights = equations.panels, equations.weights
+    for panel in range(len(panels)):
+        first, second = zero, zero
+        for j in range(size):
+            output = load(work, outputs + j)
+            first = first + panels[panel, j, 0] * output
+            second = second + panels[panel, j, 1] * output
+        i = PANEL * panel
+        store(work, slopes + i, _slope(equations, work, size, i, first, elapsed))
+        if i + 1 < size:
+            store(work, slopes + i + 1, _slope(equations, work, size, i + 1, second, elapsed))
+    for i in range(len(equations.first_synapse) - 1):
+        total = zero
+        for k in range(equations.first_synapse[i], equations.first_synapse[i + 1]):
+            weight = load(work, OWN_WEIGHTS * size + k) if len(weights) > 1 else filled(work, weights[0, k])
+            total = total + weight * load(work, outputs + equations.sources[k])
+        store(work, slopes + i, _slope(equations, work, size, i, total, elapsed))
+
+
+@inlined
+def _slope(equations: Equations, work: Any, size: int, i: int, synapses: Vector, elapsed: Vector) -> Vector:
+    current = synapses + load(work, BIAS * size + i)
+    if len(equations.gains):
+        current = current + (load(work, SHIFT * size + i) + elapsed * load(work, SHIFT_RATE * size + i))
+    return load(work, COUPLING * size + i) * current - load(work, LEAK * size + i) * load(work, TRIAL * size + i)

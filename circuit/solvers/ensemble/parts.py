@@ -1,0 +1,78 @@
+"""Parts that differ from run to run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from circuit.arrays import Floats
+from circuit.errors import InputError, located
+from circuit.network import Network
+from circuit.units import LARGEST
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    """Each run's own values, in place of the network's, in SI base units.
+
+    `weights` is (runs, neurons, neurons). The others are (runs, neurons), or (runs,) where all neurons share a value.
+    R_i stays as it is unless `total_resistance` is given, even where the weights change.
+    """
+
+    weights: ArrayLike | None = None
+    bias: ArrayLike | None = None
+    capacitance: ArrayLike | None = None
+    total_resistance: ArrayLike | None = None
+    gain: ArrayLike | None = None
+
+    @property
+    def given(self) -> dict[str, Floats]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def checked(self, runs: int, size: int) -> Parts:
+        arrays = {}
+        for name, values in self.given.items():
+            with located(name):
+                array = as_numbers(values)
+                if name != "weights" and array.shape == (runs,):
+                    array = np.broadcast_to(array[:, None], (runs, size))
+                shape = (runs, size, size) if name == "weights" else (runs, size)
+                if array.shape != shape:
+                    raise InputError(f"got the shape {array.shape}; expected {shape}, for {runs:,} runs")
+                require_sound(array, positive=name not in ("weights", "bias"))
+            arrays[name] = array
+        return Parts(**arrays)
+
+    def of(self, runs: slice | np.ndarray) -> Parts:
+        return replace(self, **{name: values[runs] for name, values in self.given.items()})
+
+    def network_of(self, network: Network, run: int) -> Network:
+        changes = {name: values[run] for name, values in self.given.items()}
+        if (gain := changes.pop("gain", None)) is not None:
+            changes["amplifier"] = network.amplifier.stretched(network.amplifier.gain / gain)
+        return network.replace(**changes) if changes else network
+
+
+def as_numbers(values: ArrayLike) -> Floats:
+    """An array with a run in each row. If the rows are ragged, the error names the first that is unlike the rest."""
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        lengths = [np.size(np.array(row, dtype=object)) for row in values]  # type: ignore[union-attr]
+        usual = max(set(lengths), key=lengths.count)
+        odd = next((run for run, length in enumerate(lengths) if length != usual), 0)
+        raise InputError(f"run {odd + 1}: got {lengths[odd]} values; the other runs have {usual}") from None
+    if array.dtype.kind not in "iuf":
+        raise InputError(f"got values of type {array.dtype}; expected numbers in SI base units")
+    return array.astype(np.float64, copy=False)
+
+
+def require_sound(array: Floats, *, positive: bool = False) -> None:
+    lowest = 1 / LARGEST if positive else -LARGEST
+    if not (array.min() >= lowest and array.max() <= LARGEST):
+        run, neuron, *_ = place = np.argwhere(~((array >= lowest) & (array <= LARGEST)))[0]
+        wanted = "a positive, finite number" if positive else "a finite number"
+        raise InputError(f"run {run + 1}: neuron {neuron + 1}: got {array[tuple(place)]}; expected {wanted}")

@@ -1,0 +1,229 @@
+"""A block of runs, scaled so that every number is near 1 whatever the units, and handed to the kernels.
+
+With x = u/width, time in slowest time constants, and s the amplifier's shape,
+
+    dx_i/dt = coupling_i·(Σ_j W_ij·s(x_j) + bias_i) − leak_i·x_i
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from circuit.amplifiers import Amplifier, Table
+from circuit.arrays import Floats
+from circuit.compiled.lanes import workspace
+from circuit.network import Network
+from circuit.schedule import Schedule
+from circuit.solvers.ensemble import adaptive, noisy
+from circuit.solvers.ensemble.field import KINDS, OWN_WEIGHTS, PANEL, Equations
+from circuit.solvers.ensemble.parts import Parts
+
+_SINGLE_RTOL = 1e-6
+_SINGLE_LOOP_GAIN = 200
+"""Single precision is twice as fast. Within these, its rounding stays well below the tolerance."""
+_DENSE_SHARE = 0.25
+"""With at least this share of synapses present, the dense product is the quicker."""
+_STEPS, _STEPS_PER_UNIT = 30_000, 200
+"""A run that needs more steps than these, at once and for each time constant, is stiff."""
+
+
+@dataclass(frozen=True, eq=False)
+class Ends:
+    inputs: Floats
+    times: Floats
+    endings: np.ndarray
+    samples: Floats
+    """(runs, times asked for, neurons)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scaled:
+    """What all of a job's blocks share."""
+
+    network: Network
+    _layouts: dict[type, Any] = field(default_factory=dict)
+
+    @cached_property
+    def time(self) -> float:
+        return float(self.network.time_constants.max())
+
+    @cached_property
+    def widths(self) -> Floats:
+        return self.network.amplifier.width * np.ones(self.network.size)
+
+    @cached_property
+    def swings(self) -> Floats:
+        return self.network.amplifier.swing * np.ones(self.network.size)
+
+    @cached_property
+    def currents(self) -> Floats:
+        """The unit of current at each node."""
+        return self.network.weights.absolute_product(self.swings) + self.widths / self.network.resistance
+
+    @cached_property
+    def weights(self) -> Any:
+        return self.network.weights.scaled(1 / self.currents, self.swings).matrix
+
+    @cached_property
+    def shape(self) -> Amplifier:
+        """s."""
+        amplifier = self.network.amplifier
+        if not isinstance(amplifier, Table):
+            return type(amplifier)()
+        scales = zip(amplifier.points, np.atleast_1d(amplifier.width), np.atleast_1d(amplifier.swing), strict=True)
+        return Table(*zip(*((u / width, v / swing) for (u, v), width, swing in scales), strict=True))
+
+    def layout(self, dtype: type[np.floating]) -> dict[str, Any]:
+        """The shared weights, as `Equations` holds them."""
+        if dtype not in self._layouts:
+            size, links = self.network.size, sparse.csr_array(self.weights)
+            if links.nnz < _DENSE_SHARE * size**2:
+                self._layouts[dtype] = _sparse_layout(links.indptr, links.indices, links.data[None], dtype)
+            else:
+                padded = np.vstack([links.toarray(), np.zeros((-size % PANEL, size))])
+                panels = np.ascontiguousarray(padded.reshape(-1, PANEL, size).transpose(0, 2, 1), dtype)
+                self._layouts[dtype] = _sparse_layout([0], [], [[]], dtype) | {"panels": panels}
+        return self._layouts[dtype]
+
+
+def _sparse_layout(first: Any, sources: Any, weights: Any, dtype: type[np.floating]) -> dict[str, Any]:
+    return {
+        "panels": np.empty((0, 0, PANEL), dtype),
+        "first_synapse": np.array(first, np.int64),
+        "sources": np.array(sources, np.int64),
+        "weights": np.array(weights, dtype, order="C"),
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    scaled: Scaled
+    parts: Parts
+    cancelled: np.ndarray
+    """One flag, which the kernels watch."""
+
+    def of(self, runs: np.ndarray) -> System:
+        return System(self.scaled, self.parts.of(runs), self.cancelled)
+
+    @cached_property
+    def rates(self) -> Floats:
+        """The width, coupling, leak and bias of each neuron, as (1 or runs, 4, neurons)."""
+        scaled, network, given = self.scaled, self.scaled.network, self.parts.given
+        widths = scaled.swings / given["gain"] if "gain" in given else scaled.widths
+        per_farad = scaled.time / given.get("capacitance", network.capacitance)
+        leak = per_farad / given.get("total_resistance", network.resistance)
+        bias = given.get("bias", network.bias) / scaled.currents
+        columns = np.broadcast_arrays(widths, per_farad * scaled.currents / widths, leak, bias)
+        return np.stack(columns, axis=-2).reshape(-1, 4, network.size)
+
+    @cached_property
+    def own_weights(self) -> Floats | None:
+        """W for each run, where they differ."""
+        weights = self.parts.given.get("weights")
+        return None if weights is None else weights * self.scaled.swings / self.scaled.currents[:, None]
+
+    def equations(self, dtype: type[np.floating], stops: Floats, schedule: Schedule | None) -> Equations:
+        scaled, network, shape = self.scaled, self.scaled.network, self.scaled.shape
+        if self.own_weights is None:
+            layout = scaled.layout(dtype)
+        else:
+            links = sparse.csr_array(self.own_weights.any(axis=0))
+            layout = _sparse_layout(
+                links.indptr, links.indices, self.own_weights[(slice(None), *links.nonzero())], dtype
+            )
+        table = {"first_knot": np.zeros(1, np.int64), "knots": np.empty(0), "cubics": np.empty((0, 4))}
+        if isinstance(shape, Table):
+            first = np.cumsum([0, *(len(inputs) for inputs, _ in shape.points)], dtype=np.int64)
+            table = {"first_knot": first, "knots": shape.knots.copy(), "cubics": shape.cubics.copy()}
+        gains = shifts = np.empty((0, network.size))
+        if schedule:
+            gains = np.array(schedule.gain_factors(network, stops), order="C")
+            shifts = np.array((schedule.biases(network, stops) - network.bias) / scaled.currents, order="C")
+        timing = {"stops": stops / scaled.time, "gains": gains, "shifts": shifts}
+        return Equations(kind=KINDS.index(shape.kind), parts=self.rates, **layout, **table, **timing)
+
+    def advance(
+        self,
+        starts: Floats,
+        duration: float,
+        rtol: float,
+        schedule: Schedule | None = None,
+        times: Floats | None = None,
+        quiet: float = 0.0,
+    ) -> Ends:
+        """Carry the runs on for a duration, or until their residual is below `quiet`, and record them at `times`."""
+        stops, slots, ends = _plan(starts, duration, schedule, times)
+        network = self.scaled.network
+        loop_gain = np.max(self.scaled.currents * network.resistance / self.scaled.widths)
+        loop_gain *= schedule.gain_factors(network, stops).max() if schedule else 1
+        dtype = np.float32 if rtol >= _SINGLE_RTOL and loop_gain <= _SINGLE_LOOP_GAIN else np.float64
+        equations = self.equations(dtype, stops, schedule)
+        floors = network.input_scale / self.scaled.widths / max(equations.gains.max(initial=1), 1)
+        adaptive.integrate(
+            equations,
+            _workspace(equations, dtype),
+            workspace(adaptive.CLOCKS, dtype),
+            adaptive.packed_tableau(dtype),
+            floors.astype(dtype),
+            float(rtol),
+            float(quiet),
+            int(min(_STEPS + 2 * len(stops) + _STEPS_PER_UNIT * duration / self.scaled.time, 2**60)),
+            np.require(starts, np.float64, ("C", "W")),
+            ends.inputs,
+            ends.times,
+            ends.endings,
+            slots,
+            ends.samples.reshape(-1, network.size),
+            self.cancelled,
+        )
+        ends.times[:] *= self.scaled.time
+        return ends
+
+    def diffuse(
+        self,
+        starts: Floats,
+        duration: float,
+        noise: Floats,
+        step: float,
+        random: np.random.Generator,
+        schedule: Schedule | None,
+        times: Floats | None,
+    ) -> Ends:
+        stops, slots, ends = _plan(starts, duration, schedule, times)
+        equations = self.equations(np.float64, stops, schedule)
+        noisy.diffuse(
+            equations,
+            _workspace(equations, np.float64),
+            np.array(np.broadcast_to(noise, starts.shape), order="C"),
+            step / self.scaled.time,
+            random,
+            np.require(starts, np.float64, ("C", "W")),
+            ends.inputs,
+            slots,
+            ends.samples.reshape(-1, starts.shape[1]),
+            self.cancelled,
+        )
+        return ends
+
+
+def _workspace(equations: Equations, dtype: type[np.floating]) -> np.ndarray:
+    own = equations.weights.shape[1] if len(equations.weights) > 1 else 0
+    return workspace(OWN_WEIGHTS * equations.parts.shape[2] + own, dtype)
+
+
+def _plan(starts: Floats, duration: float, schedule: Schedule | None, times: Floats | None) -> tuple[Floats, Any, Ends]:
+    """The stops, each one's place among the samples, and room for the results."""
+    times = np.empty(0) if times is None else times
+    corners = schedule.corners[schedule.corners < duration] if schedule else np.empty(0)
+    stops = np.unique(np.concatenate([[0, duration], times, corners]))
+    slots = np.full(len(stops), -1, np.int64)
+    slots[np.searchsorted(stops, times)] = np.arange(len(times))
+    runs, size = starts.shape
+    samples = np.empty((runs, len(times), size))
+    samples[:, times == 0] = starts[:, None]
+    return stops, slots, Ends(np.empty((runs, size)), np.full(runs, float(duration)), np.zeros(runs, np.int8), samples)

@@ -1,0 +1,163 @@
+"""`simulate_many` in a race with general solvers: make race, or python -m tests.benchmarks.ensemble [SIZE…]
+
+A peer runs in a process on each core. It is timed with each of its settings, at the tightest tolerance at which its
+error is still no smaller than ours, and its best time counts. Compiling is not timed.
+"""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+
+from tests.benchmarks.peers import DURATION, GAIN, PEERS, stacked
+from tests.benchmarks.timing import best_times, peak_megabytes
+
+RUNS = {2: 131_072, 16: 16_384, 64: 4096, 256: 1024}
+CHECKED = 512
+TOLERANCES = 10 ** -np.arange(4, 8.1, 0.5)
+CORES = sorted(os.sched_getaffinity(0))
+
+
+def problem(size, runs):
+    from tests.networks import symmetric_weights
+
+    rng = np.random.default_rng(size)
+    return symmetric_weights(rng, size), rng.uniform(-1, 1, (runs, size))
+
+
+def error_of(ends, exact):
+    """The error that 99% of the runs are within. The worst depends on who passed nearest to a saddle."""
+    return float(np.quantile(np.abs(ends[: len(exact)] - exact[: len(ends)]).max(axis=1), 0.99))
+
+
+def pinned(core):
+    os.sched_setaffinity(0, {core})
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(1)
+
+
+def tuned(core, peer, setting, weights, starts, exact, our_error):
+    """The tightest tolerance at which the peer is not yet more accurate than we are, and its error there."""
+    pinned(core)
+    errors = {}
+
+    def error_at(rung):
+        if rung not in errors:
+            errors[rung] = error_of(PEERS[peer][0](weights, TOLERANCES[rung], *setting)(starts[:CHECKED]), exact)
+        return errors[rung]
+
+    rung = 4
+    while rung > 0 and error_at(rung) < our_error:
+        rung -= 1
+    while rung + 1 < len(TOLERANCES) and our_error <= error_at(rung + 1) < 0.8 * error_at(rung):
+        rung += 1
+    return TOLERANCES[rung], error_at(rung)
+
+
+def timed(core, peer, setting, weights, starts, tolerance, barrier):
+    pinned(core)
+    solve = PEERS[peer][0](weights, tolerance, *setting)
+    solve(starts)
+    seconds = []
+    for _ in range(3):
+        barrier.wait()
+        begun = time.perf_counter()
+        solve(starts)
+        seconds.append(time.perf_counter() - begun)
+    return min(seconds)
+
+
+def best_of(peer, weights, starts, exact, our_error):
+    """The peer's seconds for each run, its error, and the settings that gave them."""
+    context, results = multiprocessing.get_context("spawn"), []
+    starts = starts[: 128 * len(CORES)] if peer == "solve_ivp in a loop" else starts
+    settings = PEERS[peer][1]
+    with context.Manager() as manager, context.Pool(len(CORES)) as pool:
+        jobs = [(CORES[k % len(CORES)], peer, s, weights, starts, exact, our_error) for k, s in enumerate(settings)]
+        for setting, (tolerance, error) in zip(settings, pool.starmap(tuned, jobs, chunksize=1), strict=True):
+            barrier, shares = manager.Barrier(len(CORES)), np.split(starts, len(CORES))
+            jobs = [
+                (core, peer, setting, weights, share, tolerance, barrier)
+                for core, share in zip(CORES, shares, strict=True)
+            ]
+            seconds = max(pool.starmap(timed, jobs, chunksize=1))
+            results.append((seconds / len(starts), error, f"{' '.join(map(str, setting))} at {tolerance:.0e}"))
+    return min(results)
+
+
+def race(size):
+    import circuit
+
+    weights, starts = problem(size, RUNS[size])
+    exact = stacked(weights, 1e-12, "DOP853", 1024)(starts[:CHECKED])
+    network = circuit.Network(weights, circuit.Tanh(GAIN))
+
+    def ours():
+        return circuit.simulate_many(network, starts, DURATION, rtol=1e-6)
+
+    our_error = error_of(ours().inputs, exact)
+    seconds, judged = (total / len(starts) for total in best_times(ours, lambda: ours().status, repeats=9))
+    print(f"N = {size}: µs a run, error, ratio to ours")
+    print(f"  {'simulate_many':22}{1e6 * seconds:10.3f}  {our_error:.1e}          ({1e6 * judged:.3g} with statuses)")
+    for peer in PEERS:
+        if peer.startswith("heyoka") and size > 64:
+            print(f"  {peer:22}   not run: it compiles a term for each of the {size**2:,} synapses")
+            continue
+        theirs, error, setting = best_of(peer, weights, starts, exact, our_error)
+        print(f"  {peer:22}{1e6 * theirs:10.3f}  {error:.1e}  {theirs / seconds:6.1f}  ({setting})", flush=True)
+    if size == 256:
+        product_limit(weights, network, starts, seconds)
+
+
+def product_limit(weights, network, starts, seconds):
+    """How long BLAS, at its best, takes over as many products as our method needs in steps of its own choosing."""
+    from scipy.integrate import RK45, solve_ivp
+
+    from circuit.solvers.ensemble.adaptive import ERRORS, TABLEAU
+
+    class Counted(RK45):
+        A, B, C, E = TABLEAU[:6, :5], TABLEAU[6, :6], TABLEAU.sum(axis=1)[:6], ERRORS
+
+        def _estimate_error_norm(self, slopes, step, scale):
+            return np.abs(self._estimate_error(slopes, step) / scale).max()
+
+    runs = (
+        solve_ivp(lambda _, u: network.field(u), (0, DURATION), u, Counted, rtol=1e-6, atol=5e-7) for u in starts[:32]
+    )
+    products = np.mean([run.nfev for run in runs])
+    for precision in (np.float32, np.float64):
+        matrix, panel = weights.astype(precision), np.ones((4096, len(weights)), precision)
+        (once,) = best_times(lambda matrix=matrix, panel=panel: panel @ matrix, repeats=50)
+        limit = products * once / len(panel)
+        print(f"  {products:.0f} products in {precision.__name__}: {1e6 * limit:.0f} µs, {limit / seconds:.0%} of ours")
+
+
+def growth():
+    import circuit
+
+    weights, _ = problem(2, 1)
+    network = circuit.Network(weights, circuit.Tanh(GAIN))
+    circuit.simulate_many(network, np.ones((64, 2)), DURATION).counts()
+    before, (_, starts) = peak_megabytes(), problem(2, 1_000_000)
+    circuit.simulate_many(network, starts, DURATION).counts()
+    print(f"A million two-neuron runs, with statuses: {peak_megabytes() - before:.0f} MB beyond the imports")
+    _, starts = problem(2, 10_000_000)
+    times = best_times(
+        *(lambda n=n: circuit.simulate_many(network, starts[:n], DURATION) for n in (10**5, 10**6, 10**7))
+    )
+    factors = f"{times[1] / times[0]:.1f} and {times[2] / times[1]:.1f}"
+    print(f"10⁵, 10⁶ and 10⁷ runs: {np.round(times, 3).tolist()} s, which are steps of {factors} times")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] == ["growth"]:
+        growth()
+    else:
+        for size in map(int, sys.argv[1:] or RUNS):
+            race(size)
+        if not sys.argv[1:]:
+            subprocess.run([sys.executable, "-m", __spec__.name, "growth"], check=True)  # its own peak of memory
