@@ -17,7 +17,7 @@ def _convergent(terms: int, weight: Callable[[int], int], scale: float = 1.0) ->
     above, below = Polynomial([1.0]), Polynomial([2.0 * terms - 1])
     for k in reversed(range(1, terms)):
         above, below = below, (2 * k - 1) * below + weight(k) * square * above
-    return tuple((above.coef * scale / below.coef[0])[::-1].tolist()), tuple(
+    return tuple(((above * scale).coef / below.coef[0])[::-1].tolist()), tuple(
         (below.coef / below.coef[0])[::-1].tolist()
     )
 
