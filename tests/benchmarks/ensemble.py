@@ -11,13 +11,14 @@ import sys
 import time
 
 import numpy as np
+import psutil
 
 from tests.benchmarks.peers import DURATION, GAIN, PEERS, stacked
 from tests.benchmarks.timing import best_times, peak_megabytes
 
 RUNS = {2: 131_072, 16: 16_384, 64: 4096, 256: 1024}
 CHECKED = 512
-TOLERANCES = 10 ** -np.arange(4, 8.1, 0.5)
+TOLERANCES = 10 ** -np.arange(3, 8.1, 0.5)
 CORES = sorted(os.sched_getaffinity(0))
 
 
@@ -117,18 +118,19 @@ def product_limit(weights, network, starts, seconds):
     """How long BLAS, at its best, takes over as many products as our method needs in steps of its own choosing."""
     from scipy.integrate import RK45, solve_ivp
 
-    from circuit.solvers.ensemble.adaptive import ERRORS, TABLEAU
+    from circuit.solvers.ensemble.methods import cash_karp
+
+    rows = cash_karp(np.float64).rows.copy()
+    nodes = rows[:6, 0].copy()
+    rows[:, 0] -= rows[:, 1:].sum(axis=1)
 
     class Counted(RK45):
-        A, B, C, E = TABLEAU[:6, :5], TABLEAU[6, :6], TABLEAU.sum(axis=1)[:6], ERRORS
+        A, B, C, E = rows[:6, :5], rows[6], nodes, np.append(rows[7], 0)
 
-        def _estimate_error_norm(self, slopes, step, scale):
-            return np.abs(self._estimate_error(slopes, step) / scale).max()
-
-    runs = (
-        solve_ivp(lambda _, u: network.field(u), (0, DURATION), u, Counted, rtol=1e-6, atol=5e-7) for u in starts[:32]
+    options = {"method": Counted, "rtol": 1e-6, "atol": 1e-6 / GAIN}
+    products = np.mean(
+        [solve_ivp(lambda _, u: network.field(u), (0, DURATION), u, **options).nfev for u in starts[:32]]
     )
-    products = np.mean([run.nfev for run in runs])
     for precision in (np.float32, np.float64):
         matrix, panel = weights.astype(precision), np.ones((4096, len(weights)), precision)
         (once,) = best_times(lambda matrix=matrix, panel=panel: panel @ matrix, repeats=50)
@@ -142,7 +144,7 @@ def growth():
     weights, _ = problem(2, 1)
     network = circuit.Network(weights, circuit.Tanh(GAIN))
     circuit.simulate_many(network, np.ones((64, 2)), DURATION).counts()
-    before, (_, starts) = peak_megabytes(), problem(2, 1_000_000)
+    before, (_, starts) = psutil.Process().memory_info().rss / 2**20, problem(2, 1_000_000)
     circuit.simulate_many(network, starts, DURATION).counts()
     print(f"A million two-neuron runs, with statuses: {peak_megabytes() - before:.0f} MB beyond the imports")
     _, starts = problem(2, 10_000_000)

@@ -1,6 +1,8 @@
 """What the benchmarks share."""
 
+import re
 import time
+from pathlib import Path
 
 
 def best_times(*jobs, repeats=5):
@@ -15,7 +17,5 @@ def best_times(*jobs, repeats=5):
 
 
 def peak_megabytes():
-    """The most memory that this process has held."""
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    """The most memory that this process has held. Unlike `getrusage`, it leaves out what its parent held."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024

@@ -1,4 +1,4 @@
-"""The kernel for runs without noise: Tsitouras's Runge-Kutta pair of orders 5 and 4, with a step for each lane.
+"""The kernel for runs without noise: an embedded Runge-Kutta method, with a step for each lane.
 
 A lane whose run has ended takes up the next at once, so none waits for the slowest.
 """
@@ -23,19 +23,7 @@ from circuit.solvers.ensemble.field import (
     read_inputs,
     set_trial,
 )
-
-# Ch. Tsitouras, Computers and Mathematics with Applications 62 (2011), 770. The last row is the step itself.
-TABLEAU = np.zeros((STAGES, STAGES))
-TABLEAU[1, :1] = [0.161]
-TABLEAU[2, :2] = [-0.008480655492356989, 0.335480655492357]
-TABLEAU[3, :3] = [2.8971530571054935, -6.359448489975075, 4.3622954328695815]
-TABLEAU[4, :4] = [5.325864828439257, -11.748883564062828, 7.4955393428898365, -0.09249506636175525]
-TABLEAU[5, :5] = [5.86145544294642, -12.92096931784711, 8.159367898576159, -0.071584973281401, -0.028269050394068383]
-TABLEAU[6, :3] = [0.09646076681806523, 0.01, 0.4798896504144996]
-TABLEAU[6, 3:6] = [1.379008574103742, -3.290069515436081, 2.324710524099774]
-ERRORS = np.zeros(STAGES)
-ERRORS[:4] = [-0.00178001105222577714, -0.0008164344596567469, 0.007880878010261995, -0.1447110071732629]
-ERRORS[4:] = [0.5823571654525552, -0.45808210592918697, 1 / 66]
+from circuit.solvers.ensemble.methods import Method
 
 FINISHED, QUIET, QUIET_AT_ONCE, OUT_OF_STEPS = range(4)
 
@@ -43,39 +31,55 @@ STEP, ELAPSED, CARRY, LENGTH, CLOCKS = range(5)
 """The rows of the workspace for each lane's time. `CARRY` is what rounding took from `ELAPSED`."""
 
 _RUN, _STOP, _BEGUN = range(3)
-_SAFETY, _SHRINK, _GROW = 0.85, 0.2, 5.0
+_SAFETY, _SHRINK, _GROW = 0.85, 0.2, 4.0
 _LOOK_EVERY = 256
 
 
 @inlined
-def _try_step(equations: Equations, work: Any, size: int, tableau: Any, step: Vector, elapsed: Vector) -> None:
-    for stage in range(1, STAGES):
-        moment = elapsed + tableau[stage, STAGES - 1] * step
-        for i in range(size):
-            slope = tableau[stage, 0] * load(work, SLOPES * size + i)
-            for earlier in range(1, stage):
-                slope = slope + tableau[stage, earlier] * load(work, (SLOPES + earlier) * size + i)
-            set_trial(equations, work, size, i, load(work, STATE * size + i) + step * slope, moment)
-        evaluate(equations, work, size, stage, moment)
+def _combined(method: Method, work: Any, size: int, row: int, i: int) -> Vector:
+    total = method.rows[row, 0] * load(work, SLOPES * size + i)
+    for stage in range(1, STAGES):  # a fixed count, so that it compiles to straight code
+        if stage >= min(row, method.rows.shape[1]):
+            break
+        total = total + method.rows[row, stage] * load(work, (SLOPES + stage) * size + i)
+    return total
 
 
 @inlined
-def _measure(work: Any, size: int, tableau: Any, floors: Any) -> tuple[Vector, Vector]:
-    """The trial's error for each unit of step, and its speed: each the largest share of any neuron's scale."""
-    error, speed = filled(work, 1e-30), filled(work, 1e-30)
+def _first_step(work: Any, size: int, floors: Any) -> Vector:
+    """A time in which no neuron moves by more than a quarter of its scale, or decays by much."""
+    rate = filled(work, 0.0)
     for i in range(size):
-        estimate = tableau[0, 0] * load(work, SLOPES * size + i)
-        for stage in range(1, STAGES):
-            estimate = estimate + tableau[0, stage] * load(work, (SLOPES + stage) * size + i)
-        share = 1.0 / (floors[i] + size_of(load(work, TRIAL * size + i)))
-        error = most(error, size_of(estimate) * share)
-        speed = most(speed, size_of(load(work, (SLOPES + STAGES - 1) * size + i)) * share)
-    return error, speed
+        speed = size_of(load(work, SLOPES * size + i)) / (floors[i] + size_of(load(work, STATE * size + i)))
+        rate = most(rate, most(speed, load(work, LEAK * size + i)))
+    return 0.25 / rate
+
+
+@inlined
+def _finish_step(method: Method, work: Any, size: int, floors: Any, step: Vector, rtol: float) -> Vector:
+    """Take the step in each lane where its error allows. Returns that error, as a share of what is allowed."""
+    row = method.rows.shape[1]
+    fine, coarse = filled(work, 1e-18), filled(work, 0.0)
+    for i in range(size):
+        before = load(work, STATE * size + i)
+        after = before + step * _combined(method, work, size, row, i)
+        store(work, TRIAL * size + i, after)
+        share = step / (rtol * (floors[i] + most(size_of(before), size_of(after))))
+        estimate = share * _combined(method, work, size, row + 1, i)
+        fine = fine + estimate * estimate
+        if len(method.rows) > row + 2:
+            estimate = share * _combined(method, work, size, row + 2, i)
+            coarse = coarse + estimate * estimate
+    # Hairer's blend of the two estimates. Without a second, it is the root mean square of the first.
+    error = fine * rough_power((fine + 0.01 * coarse) * size, -0.5)
+    for i in range(size):
+        store(work, STATE * size + i, if_less(error, 1.0, load(work, TRIAL * size + i), load(work, STATE * size + i)))
+    return if_less(error, 1e30, error, 1e30)
 
 
 @inlined
 def _residual(work: Any, size: int, floors: Any) -> Vector:
-    """How far each u would still move if the outputs stayed as they are, as a share of its scale."""
+    """At the step's start, how far each u would still move if the outputs stayed as they are, as a share of its scale."""
     residual = filled(work, 0.0)
     for i in range(size):
         scale = load(work, LEAK * size + i) * (floors[i] + size_of(load(work, STATE * size + i)))
@@ -83,19 +87,12 @@ def _residual(work: Any, size: int, floors: Any) -> Vector:
     return residual
 
 
-def packed_tableau(dtype: type[np.floating]) -> np.ndarray:
-    """`TABLEAU`, with `ERRORS` in its empty first row and each stage's time in its empty last column."""
-    packed = TABLEAU.copy()
-    packed[:, -1], packed[0] = TABLEAU.sum(axis=1), ERRORS
-    return packed.astype(dtype)
-
-
 @kernel
 def integrate(
     equations: Equations,
     work: Any,
     clocks: Any,
-    tableau: Any,
+    method: Method,
     floors: Any,
     rtol: float,
     quiet: float,
@@ -123,34 +120,36 @@ def integrate(
             begin_run(equations, work, lane, waiting, starts)
             begin_stretch(equations, work, lane, 0)
             book[lane, _RUN], book[lane, _STOP], book[lane, _BEGUN] = waiting, 0, turn
-            # A first step of no length finds the slope, which every other step inherits from the one before.
             clocks[STEP, lane] = clocks[ELAPSED, lane] = clocks[CARRY, lane] = 0
             clocks[LENGTH, lane] = stops[1]
-            for i in range(size):
-                work[SLOPES * size + i, lane] = 0  # the last run may have left a NaN
             waiting += 1
         if not busy:
             return
 
         planned, elapsed, carry = load(clocks, STEP), load(clocks, ELAPSED), load(clocks, CARRY)
         left = most(load(clocks, LENGTH) - elapsed - carry, 0.0)
-        # Two even steps are better than a long one and a stub.
-        step = if_less(left, 1.05 * planned, left, least(planned, 0.5 * left))
-        _try_step(equations, work, size, tableau, step, elapsed)
-        error, speed = _measure(work, size, tableau, floors)
-        error = most(error * step * (1 / rtol), 1e-10)
-        for i in range(size):
-            for kept, tried in ((STATE, TRIAL), (SLOPES, SLOPES + STAGES - 1)):
-                old, new = load(work, kept * size + i), load(work, tried * size + i)
-                store(work, kept * size + i, if_less(error, 1.0, new, old))
+        step = planned
+        for stage in range(method.rows.shape[1]):
+            moment = elapsed + method.rows[stage, 0] * step
+            for i in range(size):
+                x = load(work, STATE * size + i)
+                set_trial(
+                    equations, work, size, i, x + step * _combined(method, work, size, stage, i) if stage else x, moment
+                )
+            evaluate(equations, work, size, stage, moment)
+            if stage == 0:
+                if lanes_less(planned, 1e-37):
+                    planned = if_less(planned, 1e-37, _first_step(work, size, floors), planned)
+                # Two even steps are better than a long one and a stub.
+                step = if_less(left, 1.1 * planned, left, least(planned, 0.5 * left))
+        error = _finish_step(method, work, size, floors, step, rtol)
 
         taken = if_less(error, 1.0, step + carry, carry)
         store(clocks, ELAPSED, elapsed + taken)
         store(clocks, CARRY, taken - (load(clocks, ELAPSED) - elapsed))
-        following = step * least(most(_SAFETY * rough_power(error, -0.2), _SHRINK), _GROW)
-        following = if_less(error, 0.5, if_less(step, left, following, most(following, planned)), following)
-        first = least(2 * rough_power(filled(work, rtol), 0.2) / speed, 0.1 / load(work, LEAK * size))
-        store(clocks, STEP, if_less(0.0, planned, following, first))
+        following = step * least(most(_SAFETY * rough_power(error, method.exponent), _SHRINK), _GROW)
+        # A step that was cut short to land on a stop says little about the next.
+        store(clocks, STEP, if_less(error, 0.5, if_less(step, left, following, most(following, planned)), following))
 
         landed = lanes_less(error, 1.0) & ~lanes_less(step, left)
         hushed = lanes_less(_residual(work, size, floors), quiet) if quiet > 0 else 0

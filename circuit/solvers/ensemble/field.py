@@ -12,7 +12,7 @@ from circuit.compiled.curves import arctan, tanh
 from circuit.compiled.lanes import Vector, filled, least, load, most, store
 
 STATE, TRIAL, OUTPUT, COUPLING, LEAK, BIAS, GAIN, GAIN_RATE, SHIFT, SHIFT_RATE, SLOPES = range(11)
-STAGES = 7
+STAGES = 12
 OWN_WEIGHTS = SLOPES + STAGES
 """From here on, a row for each synapse, where runs differ in their weights."""
 
@@ -117,7 +117,7 @@ def _look_up(equations: Equations, work: Any, row: int, curve: int) -> None:
 
 @inlined
 def evaluate(equations: Equations, work: Any, size: int, stage: int, elapsed: Vector) -> None:
-    """dx/dt at the trial state, into the slopes of a stage."""
+    """dx/dt at the trial state, into the slopes of a stage. After the first stage, less the first's."""
     outputs, slopes, zero = OUTPUT * size, (SLOPES + stage) * size, filled(work, 0.0)
     panels, weights = equations.panels, equations.weights
     for panel in range(len(panels)):
@@ -127,20 +127,21 @@ def evaluate(equations: Equations, work: Any, size: int, stage: int, elapsed: Ve
             first = first + panels[panel, j, 0] * output
             second = second + panels[panel, j, 1] * output
         i = PANEL * panel
-        store(work, slopes + i, _slope(equations, work, size, i, first, elapsed))
+        store(work, slopes + i, _slope(equations, work, size, stage, i, first, elapsed))
         if i + 1 < size:
-            store(work, slopes + i + 1, _slope(equations, work, size, i + 1, second, elapsed))
+            store(work, slopes + i + 1, _slope(equations, work, size, stage, i + 1, second, elapsed))
     for i in range(len(equations.first_synapse) - 1):
         total = zero
         for k in range(equations.first_synapse[i], equations.first_synapse[i + 1]):
             weight = load(work, OWN_WEIGHTS * size + k) if len(weights) > 1 else filled(work, weights[0, k])
             total = total + weight * load(work, outputs + equations.sources[k])
-        store(work, slopes + i, _slope(equations, work, size, i, total, elapsed))
+        store(work, slopes + i, _slope(equations, work, size, stage, i, total, elapsed))
 
 
 @inlined
-def _slope(equations: Equations, work: Any, size: int, i: int, synapses: Vector, elapsed: Vector) -> Vector:
+def _slope(equations: Equations, work: Any, size: int, stage: int, i: int, synapses: Vector, elapsed: Vector) -> Vector:
     current = synapses + load(work, BIAS * size + i)
     if len(equations.gains):
         current = current + (load(work, SHIFT * size + i) + elapsed * load(work, SHIFT_RATE * size + i))
-    return load(work, COUPLING * size + i) * current - load(work, LEAK * size + i) * load(work, TRIAL * size + i)
+    slope = load(work, COUPLING * size + i) * current - load(work, LEAK * size + i) * load(work, TRIAL * size + i)
+    return slope - load(work, SLOPES * size + i) if stage else slope

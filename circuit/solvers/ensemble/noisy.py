@@ -52,8 +52,8 @@ def _take_step(equations: Equations, work: Any, size: int, elapsed: float, step:
         evaluate(equations, work, size, stage, moment)
     for i in range(size):
         before, after = load(work, STATE * size + i), load(work, TRIAL * size + i)
-        change = load(work, (SLOPES + 1) * size + i) - load(work, SLOPES * size + i)
-        change = change + load(work, LEAK * size + i) * (after - before)  # the leak's part is already exact
+        # The leak's part of the change in slope is taken out, since it is already exact.
+        change = load(work, (SLOPES + 1) * size + i) + load(work, LEAK * size + i) * (after - before)
         store(work, STATE * size + i, after + load(work, _SECOND_ORDER * size + i) * change)
 
 

@@ -21,14 +21,17 @@ from circuit.network import Network
 from circuit.schedule import Schedule
 from circuit.solvers.ensemble import adaptive, noisy
 from circuit.solvers.ensemble.field import KINDS, OWN_WEIGHTS, PANEL, Equations
+from circuit.solvers.ensemble.methods import cash_karp, dormand_prince
 from circuit.solvers.ensemble.parts import Parts
 
 _SINGLE_RTOL = 1e-6
 _SINGLE_LOOP_GAIN = 200
 """Single precision is twice as fast. Within these, its rounding stays well below the tolerance."""
+_SMOOTH_LOOP_GAIN = 200
+"""Beyond this, a sigmoid is as good as a corner."""
 _DENSE_SHARE = 0.25
 """With at least this share of synapses present, the dense product is the quicker."""
-_STEPS, _STEPS_PER_UNIT = 30_000, 200
+_STEPS, _STEPS_PER_UNIT = 20_000, 200
 """A run that needs more steps than these, at once and for each time constant, is stiff."""
 
 
@@ -162,13 +165,14 @@ class System:
         loop_gain = np.max(self.scaled.currents * network.resistance / self.scaled.widths)
         loop_gain *= schedule.gain_factors(network, stops).max() if schedule else 1
         dtype = np.float32 if rtol >= _SINGLE_RTOL and loop_gain <= _SINGLE_LOOP_GAIN else np.float64
+        smooth = network.amplifier.kind not in ("clip", "table") and loop_gain <= _SMOOTH_LOOP_GAIN
         equations = self.equations(dtype, stops, schedule)
         floors = network.input_scale / self.scaled.widths / max(equations.gains.max(initial=1), 1)
         adaptive.integrate(
             equations,
             _workspace(equations, dtype),
             workspace(adaptive.CLOCKS, dtype),
-            adaptive.packed_tableau(dtype),
+            (dormand_prince if smooth and dtype is np.float64 and times is None else cash_karp)(dtype),
             floors.astype(dtype),
             float(rtol),
             float(quiet),

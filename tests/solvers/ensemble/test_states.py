@@ -10,7 +10,7 @@ import circuit
 from circuit import Arctan, Clip, Design, InputError, Network, Parts, Schedule, Tanh, simulate, simulate_many
 from circuit.compiled import curves, inlined
 from circuit.compiled.lanes import load, store, workspace
-from circuit.solvers.ensemble.adaptive import ERRORS, TABLEAU
+from circuit.solvers.ensemble.methods import cash_karp
 from tests.networks import KINDS, PAIR, RING, random_network, sparse_weights, tight_reference
 
 
@@ -68,9 +68,10 @@ def test_the_order_of_convergence_is_five():
 
 
 def test_the_tableau_meets_the_quadrature_conditions():
-    nodes = TABLEAU.sum(axis=1)
-    np.testing.assert_allclose([TABLEAU[-1] @ nodes**k for k in range(5)], 1 / np.arange(1, 6), atol=1e-13)
-    np.testing.assert_allclose([ERRORS @ nodes**k for k in range(4)], 0, atol=1e-13)
+    rows = cash_karp(np.float64).rows
+    nodes = rows[:6, 0]
+    np.testing.assert_allclose([rows[6, 1:] @ nodes[1:] ** k for k in range(1, 5)], 1 / np.arange(2, 6), atol=1e-15)
+    np.testing.assert_allclose([rows[7, 1:] @ nodes[1:] ** k for k in range(1, 4)], 0, atol=1e-15)
 
 
 @inlined
