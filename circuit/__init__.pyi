@@ -35,3 +35,5 @@ from .trajectory import Status as Status
 from .trajectory import Trajectory as Trajectory
 from .verification import Report as Report
 from .verification import verify as verify
+from .analysis.landscape import Equilibria as Equilibria
+from .analysis.landscape import equilibria as equilibria

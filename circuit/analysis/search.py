@@ -23,19 +23,26 @@ _SAME = 1e-9
 """States that differ by less than this share are one, however well each is known."""
 
 
-def find_equilibria(network: Network) -> tuple[Equilibrium, ...]:
+def find_equilibria(network: Network, seed: int = 0) -> tuple[Equilibrium, ...]:
     """Every equilibrium that the search finds, in order of u_1, then u_2, and so on.
 
     A degenerate point is listed once, and a continuum as one point near its middle. Both are `marginal`.
     """
     require_within(network.size, SEARCHED_NEURONS, "neurons in a search for equilibria")
     ladders = _ladders(network)
-    roots = _newton(network, ladders, _starts(ladders))
+    roots = _newton(network, ladders, _starts(ladders, seed))
     # Near a pitchfork the middle root has a narrow basin, but Newton's method hits it from halfway between the others.
     between = _midpoints(_merged(network, ladders, roots))
     roots = _merged(network, ladders, np.vstack([roots, _newton(network, ladders, between)]))
     found = [equilibrium_near(network, root, within=1e-6) or Equilibrium(network, frozen(root)) for root in roots]
-    return tuple(sorted(found, key=lambda point: _key(network, point.inputs).tolist()))
+    return tuple(sorted(found, key=lambda point: order_key(network, point.inputs).tolist()))
+
+
+def rest_within(network: Network, starts: Floats, box: Floats) -> Floats | None:
+    """The first state at rest, within rounding, that Newton's method reaches inside a box, even if it is degenerate."""
+    margin = np.ptp(box, axis=0) + _SAME * network.input_scale
+    roots = _newton(network, _ladders(network), starts)
+    return next((root for root in roots if np.all((box[0] - margin <= root) & (root <= box[1] + margin))), None)
 
 
 def _ladders(network: Network) -> list[Floats]:
@@ -53,11 +60,11 @@ def _ladders(network: Network) -> list[Floats]:
     return [np.unique(column) for column in rungs.T]
 
 
-def _starts(ladders: list[Floats]) -> Floats:
+def _starts(ladders: list[Floats], seed: int) -> Floats:
     """Every combination of rungs, or a fixed sample where there are too many."""
     if len(ladders) <= 2 or math.prod(map(len, ladders)) <= _STARTS:
         return np.column_stack([axis.ravel() for axis in np.meshgrid(*ladders)])
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     return np.column_stack([random.choice(ladder, _STARTS) for ladder in ladders])
 
 
@@ -118,7 +125,7 @@ def _merged(network: Network, ladders: list[Floats], roots: Floats) -> Floats:
     """One root for each chain of roots that rounding cannot tell apart."""
     if not len(roots):
         return roots
-    roots = roots[np.unique(_key(network, roots), axis=0, return_index=True)[1]]
+    roots = roots[np.unique(order_key(network, roots), axis=0, return_index=True)[1]]
     inverses, determinants = _inverse_jacobians(network, roots)
     # Newton's step covers only a third of the way to a triple root, so the doubt is several steps wide.
     doubt = 16 * np.matvec(np.abs(inverses), _rounding(network, roots))
@@ -143,6 +150,6 @@ def _representative(network: Network, roots: Floats) -> Floats:
     return roots[np.lexsort([np.abs((roots - middle) / network.input_scale).max(axis=1), determinants])[0]]
 
 
-def _key(network: Network, states: Floats) -> Floats:
+def order_key(network: Network, states: Floats) -> Floats:
     """u without its last digits, so that rounding decides neither order nor identity."""
     return np.round(np.arcsinh(states / network.input_scale) / _SAME) + 0.0

@@ -1,0 +1,155 @@
+"""Every equilibrium of a network, and whether the list is proved to be complete."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import overload
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from circuit import limits
+from circuit.analysis.proof import Proof, prove
+from circuit.analysis.search import find_equilibria, order_key, rest_within
+from circuit.analysis.starts import random_starts
+from circuit.arrays import Floats, Progress, frozen, no_progress
+from circuit.design import Design, as_design
+from circuit.network import Network
+from circuit.solvers.ensemble import simulate_many
+from circuit.stability import Equilibrium, Kind, equilibrium_near
+from circuit.units import SECOND, Value, positive_value
+
+_HOPEFUL_SIZE, _BRIEFLY = 40, 3.0
+"""Past this many neurons a proof comes at once, for weak coupling, or never. So it gets only so many seconds."""
+_SETTLED_STARTS = 2000
+_SAME = 1e-6
+_EXTENDED = 1e-3
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Degenerate(Equilibrium):
+    """A point where equilibria merge, or one that stands for a whole line or sheet of them. No proof can count these."""
+
+    extent: Floats = field(kw_only=True)
+    """The lowest and the highest u of a box around it all."""
+    continuum: bool = field(kw_only=True)
+
+    @property
+    def kind(self) -> Kind:
+        return Kind.MARGINAL
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Equilibria(Sequence[Equilibrium]):
+    """In order of u_1, then u_2, and so on."""
+
+    points: tuple[Equilibrium, ...]
+    complete: bool
+    """True only where it is proved that these are all, and that each is a single one."""
+    reason: str
+    """Why it is or is not, in a sentence for a person."""
+
+    def of_kind(self, kind: str) -> list[Equilibrium]:
+        return [point for point in self.points if point.kind == kind]
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __iter__(self) -> Iterator[Equilibrium]:
+        return iter(self.points)
+
+    @overload
+    def __getitem__(self, index: int) -> Equilibrium: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Equilibrium]: ...
+    def __getitem__(self, index: int | slice) -> Equilibrium | Sequence[Equilibrium]:
+        return self.points[index]
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} equilibria, {'proved complete' if self.complete else 'and there may be more'}>"
+
+
+def equilibria(
+    subject: Network | Design, *, time_limit: Value = 60.0, seed: int = 0, progress: Progress = no_progress
+) -> Equilibria:
+    """Prove where the equilibria are. If that takes over `time_limit` seconds, search from many starts instead."""
+    network = as_design(subject).after_schedule().network
+    seconds = positive_value("time_limit", time_limit, SECOND)
+    points: list[Equilibrium] = []
+    if network.size > limits.PROVED_NEURONS:
+        reason = f"No proof is tried past {limits.PROVED_NEURONS} neurons"
+    else:
+        proof = prove(network, seconds if network.size <= _HOPEFUL_SIZE else min(seconds, _BRIEFLY), progress)
+        degenerate = _degenerate(network, proof)
+        points = [*(_polished(network, root) for root in proof.roots), *degenerate]
+        if proof.searched == 1:
+            return Equilibria(_in_order(network, points), not len(proof.undecided), _verdict(proof, degenerate))
+        reason = f"The proof was stopped after about {min(proof.searched, 0.99):.0%} of its search"
+    progress("Searching from many starts", None)
+    points += _new_among(network, _search(network, seed, progress), points)
+    return Equilibria(_in_order(network, points), False, f"{reason}. These were found, and there may be more.")
+
+
+def _verdict(proof: Proof, degenerate: Sequence[Degenerate]) -> str:
+    if not len(proof.undecided):
+        return "It is proved that there is no other."
+    continua = sum(point.continuum for point in degenerate)
+    counts = {"continuum(s) of equilibria": continua, "degenerate point(s)": len(degenerate) - continua}
+    what = " and ".join(f"{count} {name}" for name, count in counts.items() if count)
+    return f"It is proved that there is no other, except at {what or 'places where the currents all but vanish'}."
+
+
+def _polished(network: Network, root: Floats) -> Equilibrium:
+    """The proof's enclosure is usually as narrow as rounding already."""
+    residual = np.abs(network.resistance * network.currents(root)) / np.maximum(network.reach, network.input_scale)
+    return (residual.max() > 1e-14 and equilibrium_near(network, root, 1e-3)) or Equilibrium(network, frozen(root))
+
+
+def _degenerate(network: Network, proof: Proof) -> list[Degenerate]:
+    """One for each cluster of undecided boxes that holds a state at rest."""
+    if not len(boxes := proof.undecided):
+        return []
+    spots = np.arcsinh(boxes / network.input_scale)
+    middles, radii = spots.mean(axis=1), np.ptp(spots, axis=1).max(axis=1) + 100 * _SAME
+    near = KDTree(middles).query_ball_point(middles, 1.01 * radii, np.inf)
+    rows = np.repeat(np.arange(len(near)), [len(others) for others in near])
+    links = sparse.coo_array((np.ones(len(rows)), (rows, np.concatenate(near))), shape=(len(near), len(near)))
+    count, labels = connected_components(links, directed=False)
+    found = []
+    for cluster in (labels == label for label in range(count)):
+        extent = np.array([boxes[cluster, 0].min(axis=0), boxes[cluster, 1].max(axis=0)])
+        centres = boxes[cluster].mean(axis=1)
+        centres = centres[np.argsort(np.abs((centres - extent.mean(axis=0)) / network.input_scale).max(axis=1))]
+        if (state := rest_within(network, np.vstack([extent.mean(axis=0), centres[:20]]), extent)) is not None:
+            wide = np.ptp(spots[cluster], axis=(0, 1)).max() > _EXTENDED and proof.flat[cluster].any()
+            found.append(Degenerate(network, frozen(state), extent=frozen(extent), continuum=bool(wide)))
+    return found
+
+
+def _search(network: Network, seed: int, progress: Progress) -> list[Equilibrium]:
+    """Stable states by letting the circuit settle, and on small networks the others too, by Newton's method."""
+    count = int(np.clip(200_000_000 // network.weights.matrix.size, 8, _SETTLED_STARTS))
+    ends = simulate_many(network, random_starts(network, count, seed=seed), progress=progress)
+    found = [Equilibrium(network, frozen(state)) for state in ends.inputs[ends.status == "settled"]]
+    return [*found, *(find_equilibria(network, seed) if network.size <= limits.SEARCHED_NEURONS else ())]
+
+
+def _new_among(network: Network, found: Sequence[Equilibrium], known: Sequence[Equilibrium]) -> list[Equilibrium]:
+    if not found:
+        return []
+    spots = np.arcsinh(np.array([point.inputs for point in (*known, *found)]) / network.input_scale)
+    tree, taken, new = KDTree(spots), np.arange(len(spots)) < len(known), []
+    regions = [point.extent for point in known if isinstance(point, Degenerate)]
+    for at, point in enumerate(found, len(known)):
+        covered = any(np.all((low <= point.inputs) & (point.inputs <= high)) for low, high in regions)
+        if not covered and not taken[tree.query_ball_point(spots[at], _SAME, np.inf)].any():
+            taken[at] = True
+            new.append(point)
+    return new
+
+
+def _in_order(network: Network, points: Sequence[Equilibrium]) -> tuple[Equilibrium, ...]:
+    return tuple(sorted(points, key=lambda point: order_key(network, point.inputs).tolist()))

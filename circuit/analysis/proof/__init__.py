@@ -1,0 +1,120 @@
+"""Every equilibrium, with proof: interval branch and prune on x = W·s(x) + b, where x = u/width."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from circuit.amplifiers import Logistic, Table
+from circuit.analysis.proof import curves
+from circuit.analysis.proof.branching import FLAT, PROVED, explore
+from circuit.analysis.proof.narrowing import Problem
+from circuit.arrays import Floats, Progress
+from circuit.compiled.pool import Pool
+from circuit.network import Network
+
+_INTERPRETED = 2
+"""So few neurons are proved sooner by the interpreter than the compiler could start."""
+_STACKS, _DEPTH, _FOUND = 8, 2000, 500
+_ROUND_SECONDS = 0.2
+_MOST_UNDECIDED = 20_000
+_MOST_ROOTS = 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class Proof:
+    """All in volts of u. A box is its lower corner and then its upper."""
+
+    roots: Floats
+    """Each is the middle of a small box that is proved to hold exactly one equilibrium, and no two hold the same."""
+    undecided: Floats
+    """Boxes that could be neither proved nor ruled out."""
+    flat: np.ndarray
+    """Which of those lie along a line of equilibria, as far as rounding can tell."""
+    searched: float
+    """The share of the search that was done. At 1, no equilibrium lies anywhere else."""
+
+
+def prove(network: Network, time_limit: float, progress: Progress) -> Proof:
+    problem, unit = _problem(network)
+    reach = np.abs(problem.weights) @ problem.peaks * (1 + 1e-9) + 1e-9 * (1 + np.abs(problem.bias))
+    boxes, shares = np.array([[problem.bias - reach, problem.bias + reach]]), np.ones(1)
+    found, kinds = [np.empty((0, 4, network.size))], [np.empty(0, np.int8)]
+    _work(problem, boxes[:0], shares[:0], 0)  # compiling is not on the clock
+    budget, deadline = 8, time.monotonic() + time_limit
+    while len(boxes) and (begun := time.monotonic()) < deadline:
+        tally = np.bincount(np.concatenate(kinds) == PROVED, minlength=2)
+        if tally[0] > _MOST_UNDECIDED or tally[1] > _MOST_ROOTS:
+            break
+        # Dealt out in turn, the large old boxes at the bottom and the small new ones on top are shared evenly.
+        order = np.argsort(-shares, kind="stable")
+        hands = [(boxes[order[k::_STACKS]], shares[order[k::_STACKS]], budget) for k in range(min(_STACKS, len(boxes)))]
+        results = [result for _, result in Pool().map(_work, problem, hands, "", lambda *_: None)]
+        boxes, shares, *new = (np.concatenate(column) for column in zip(*results, strict=True))
+        found.append(new[0])
+        kinds.append(new[1])
+        budget *= 2 if time.monotonic() - begun < _ROUND_SECONDS / 2 and budget < 2**20 else 1
+        progress("Proving", 1 - shares.sum())
+    aside, kind = np.concatenate(found), np.concatenate(kinds)
+    roots, doubtful = _distinct(aside[kind == PROVED])
+    undecided = np.concatenate([aside[kind != PROVED, 2:], doubtful])
+    flat = np.append(kind[kind != PROVED] == FLAT, np.zeros(len(doubtful), bool))
+    searched = min(1 - float(shares.sum()), 1 - 1e-9) if len(boxes) else 1.0
+    return Proof(unit * roots, unit * undecided, flat, searched)
+
+
+def _work(problem: Problem, boxes: Floats, shares: Floats, budget: int, *_: object) -> tuple[np.ndarray, ...]:
+    size, room = len(problem.bias), len(boxes) + _DEPTH
+    stack, weights = np.empty((room, 2, size)), np.empty(room)
+    stack[: len(boxes)], weights[: len(boxes)] = boxes, shares
+    found, kinds = np.empty((_FOUND, 4, size)), np.empty(_FOUND, np.int8)
+    run = explore.py_func if size <= _INTERPRETED else explore  # type: ignore[attr-defined]
+    height, count = run(problem, stack, weights, len(boxes), budget, found, kinds)
+    return stack[:height], weights[:height], found[:count], kinds[:count]
+
+
+def _problem(network: Network) -> tuple[Problem, Floats]:
+    """The equations without units, and the volts of u for each unit of x."""
+    amplifier, ones = network.amplifier, np.ones(network.size)
+    width, swing, bias, peaks = amplifier.width * ones, amplifier.swing * ones, network.bias, ones
+    if isinstance(amplifier, Logistic):  # 1/(1 + e^−4x) = ½ + ½·tanh 2x
+        width, swing = width / 2, swing / 2
+        bias = bias + network.weights.product(swing)
+    shape = curves.Curves(
+        {"arctan": curves.ARCTAN, "clip": curves.CLIP}.get(amplifier.kind, curves.TANH),
+        np.zeros(1, np.int64),
+        np.empty(0),
+        np.empty((0, 4)),
+    )
+    if isinstance(amplifier, Table):
+        # Scaling by powers of two is exact, so these are the very cubics that the network has.
+        width, swing = 2 ** np.round(np.log2(width)), 2 ** np.round(np.log2(swing))
+        pieces = [amplifier.pieces(j % len(amplifier.points)) for j in range(network.size)]
+        knots = [points / w for (points, _), w in zip(pieces, width, strict=True)]
+        cubics = [c * w ** np.arange(4) / s for (_, c), w, s in zip(pieces, width, swing, strict=True)]
+        first = np.cumsum([0, *map(len, knots)], dtype=np.int64)
+        shape = curves.Curves(curves.TABLE, first, np.concatenate(knots), np.concatenate(cubics))
+        peaks = 4 * amplifier.peak / swing + 4  # a cubic's terms may be several times its value
+    weights = network.weights.scaled(network.resistance / width, swing).dense().copy()
+    rounding = (network.size + 16) * 2.0**-52
+    influence = np.linalg.norm(weights, axis=0)
+    return Problem(weights, network.resistance * bias / width, shape, peaks, influence, rounding), width
+
+
+def _distinct(proved: Floats) -> tuple[Floats, Floats]:
+    """The roots without those found twice, and the enclosures of any two that may or may not be one."""
+    middles = proved[:, 2:].mean(axis=1)
+    kept, doubtful = np.ones(len(proved), dtype=bool), []
+    spread = np.arcsinh(proved[:, 3]) - np.arcsinh(proved[:, 2])
+    pairs = KDTree(np.arcsinh(middles)).query_pairs(2 * spread.max(), np.inf) if len(proved) else ()
+    for first, second in sorted(pairs):
+        a, b = proved[first], proved[second]
+        if kept[first] and kept[second] and np.all((a[2] <= b[3]) & (b[2] <= a[3])):
+            # One's enclosure inside the other's box makes them the same root, since that box holds only one.
+            if not any(np.all((x[0] <= y[2]) & (y[3] <= x[1])) for x, y in ((a, b), (b, a))):
+                doubtful += [a[2:], b[2:]]
+            kept[first if spread[first].max() > spread[second].max() else second] = False
+    return middles[kept], np.reshape(doubtful, (-1, 2, proved.shape[2]))

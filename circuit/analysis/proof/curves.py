@@ -1,0 +1,138 @@
+"""What the proof needs to know of an amplifier's shape s over an interval: exact ranges, up to rounding.
+
+The logistic is a tanh in other units, and never gets here.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from numba.extending import register_jitable
+
+TANH, ARCTAN, CLIP, TABLE = range(4)
+SLACK = 8 * 2.0**-52
+"""Bounds the error of s and s′, as a share of their largest value. The C library's own is one or two last bits."""
+
+
+class Curves(NamedTuple):
+    kind: int
+    first_knot: Any
+    """For tables, where each neuron's knots begin, and where the last one's end."""
+    knots: Any
+    cubics: Any
+
+
+@register_jitable
+def _piece(curves: Curves, j: int, x: float) -> int:
+    piece, last = curves.first_knot[j], curves.first_knot[j + 1] - 2
+    while piece < last:
+        middle = (piece + last + 1) // 2
+        piece, last = (middle, last) if curves.knots[middle] <= x else (piece, middle - 1)
+    return int(piece)
+
+
+@register_jitable
+def _held(curves: Curves, j: int, x: float) -> float:
+    return float(min(max(x, curves.knots[curves.first_knot[j]]), curves.knots[curves.first_knot[j + 1] - 1]))
+
+
+@register_jitable
+def _cubic(curves: Curves, piece: int, d: float) -> float:
+    c = curves.cubics
+    return float(c[piece, 0] + d * (c[piece, 1] + d * (c[piece, 2] + d * c[piece, 3])))
+
+
+@register_jitable
+def value(curves: Curves, j: int, x: float) -> float:
+    if curves.kind == TANH:
+        return math.tanh(x)
+    if curves.kind == ARCTAN:
+        return 2 / math.pi * math.atan(math.pi / 2 * x)
+    if curves.kind == CLIP:
+        return min(max(x, -1.0), 1.0)
+    x = _held(curves, j, x)
+    piece = _piece(curves, j, x)
+    return _cubic(curves, piece, x - curves.knots[piece])
+
+
+@register_jitable
+def rough_inverse(curves: Curves, j: int, s: float, upwards: bool) -> float:
+    """An x near where the curve is s, for the caller to check. For a table, the knot on the given side."""
+    if curves.kind == TABLE:
+        knot, last = curves.first_knot[j], curves.first_knot[j + 1] - 1
+        while knot < last:
+            middle = (knot + last + 1) // 2
+            knot, last = (middle, last) if curves.cubics[middle, 0] <= s else (knot, middle - 1)
+        return float(curves.knots[min(knot + upwards, curves.first_knot[j + 1] - 1)])
+    s = min(max(s, -1 + SLACK), 1 - SLACK)
+    return (
+        math.atanh(s)
+        if curves.kind == TANH
+        else 2 / math.pi * math.tan(math.pi / 2 * s)
+        if curves.kind == ARCTAN
+        else s
+    )
+
+
+@register_jitable
+def _sigmoid_slope(kind: int, size: float) -> float:
+    if kind == TANH:
+        decay = math.exp(-2 * size)
+        return 4 * decay / (1 + decay) ** 2
+    return 1 / (1 + (math.pi / 2 * size) ** 2)
+
+
+@register_jitable
+def slope_range(curves: Curves, j: int, low: float, high: float) -> tuple[float, float]:
+    """Every chord of s inside the interval has a slope between these."""
+    nearest, farthest = max(low, -high, 0.0), max(-low, high)
+    if curves.kind == CLIP:
+        return (1.0 if farthest <= 1 else 0.0), (1.0 if nearest < 1 else 0.0)
+    if curves.kind != TABLE:
+        return _sigmoid_slope(curves.kind, farthest), _sigmoid_slope(curves.kind, nearest)
+    left, right = _held(curves, j, low), _held(curves, j, high)
+    least, most = (0.0 if left != low or right != high else math.inf), 0.0
+    for piece in range(_piece(curves, j, left), _piece(curves, j, right) + 1 if left < right else 0):
+        knot, b, c, e = curves.knots[piece], curves.cubics[piece, 1], curves.cubics[piece, 2], curves.cubics[piece, 3]
+        first, last = max(left - knot, 0.0), min(right, curves.knots[piece + 1]) - knot
+        for d in (first, last, min(max(-c / (3 * e), first), last) if e else first):
+            slope = b + d * (2 * c + d * 3 * e)
+            least, most = min(least, slope), max(most, slope)
+    return min(least, most), most
+
+
+@register_jitable
+def remainder(
+    curves: Curves, j: int, low: float, high: float, at_low: float, at_high: float, slope: float
+) -> tuple[float, float, float]:
+    """The range of s(x) − slope·x over an interval, and the knee: the x at which s is farthest from that line."""
+    least = most = at_low - slope * low
+    least, most = min(least, at_high - slope * high), max(most, at_high - slope * high)
+    level, knee, farthest = (least + most) / 2, (low + high) / 2, 0.0
+    first, last = 0, 1
+    if curves.kind == TABLE:
+        first, last = _piece(curves, j, _held(curves, j, low)), _piece(curves, j, _held(curves, j, high)) + 1
+    for piece in range(first, last if slope > 0 else first):
+        for x in _turning_points(curves, piece, slope):
+            if low < x < high:
+                rest = value(curves, j, x) - slope * x
+                least, most = min(least, rest), max(most, rest)
+                if abs(rest - level) > farthest:
+                    knee, farthest = x, abs(rest - level)
+    return least, most, knee
+
+
+@register_jitable
+def _turning_points(curves: Curves, piece: int, slope: float) -> tuple[float, float, float, float]:
+    """Where s′ may pass through a slope: at corners, or where it equals it. NaN fills the places that are not needed."""
+    if curves.kind == TABLE:
+        knot, b, c, e = curves.knots[piece], curves.cubics[piece, 1], curves.cubics[piece, 2], curves.cubics[piece, 3]
+        # The roots of 3e·d² + 2c·d + b − slope, in the form that does not cancel.
+        q = -(c + math.copysign(math.sqrt(max(c * c - 3 * e * (b - slope), 0.0)), c))
+        first, second = q / (3 * e) if e else math.nan, (b - slope) / q if q else math.nan
+        return knot, curves.knots[piece + 1], knot + first, knot + second
+    x = 1.0
+    if curves.kind == TANH:
+        x = math.acosh(1 / math.sqrt(min(slope, 1.0)))
+    elif curves.kind == ARCTAN:
+        x = 2 / math.pi * math.sqrt(1 / min(slope, 1.0) - 1)
+    return -x, x, math.nan, math.nan
