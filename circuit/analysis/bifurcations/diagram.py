@@ -1,0 +1,103 @@
+"""A bifurcation diagram: its branches, its special points, and how far it was checked."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from circuit.analysis.bifurcations.parameters import Parameter
+from circuit.arrays import Floats
+from circuit.design import Design
+from circuit.stability import Kind
+
+
+class PointKind(StrEnum):
+    FOLD = "fold"
+    PITCHFORK = "pitchfork"
+    TRANSCRITICAL = "transcritical"
+    BRANCH = "branch"
+    """Any other meeting of branches."""
+    HOPF = "hopf"
+    CORNER = "corner"
+    """Stability jumps, or a continuum ends, as an amplifier reaches a corner of its curve."""
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    kind: PointKind
+    parameter: float
+    inputs: Floats
+    outputs: Floats
+    multiplicity: int
+    """How many modes cross at once. At a Hopf point, how many pairs."""
+    frequency: float | None
+    """In hertz, of the oscillation that begins at a Hopf point."""
+    corner: bool
+    """An amplifier is at a corner of its curve, so the branch has a kink."""
+    continuum: bool
+    """A whole line or sheet of equilibria exists at this one value. Marginal branches lead to its edges."""
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """Equilibria of one kind, from a special point or an end of the range to the next. Each row is one of them."""
+
+    kind: Kind
+    parameter: Floats
+    inputs: Floats
+    outputs: Floats
+
+    @property
+    def stable(self) -> bool:
+        return self.kind is Kind.STABLE
+
+
+@dataclass(frozen=True)
+class Check:
+    """The diagram against the list of equilibria at one value."""
+
+    parameter: float
+    equilibria: int
+    proved: bool
+    """The list is proved to be complete."""
+    agrees: bool
+    """Every listed equilibrium is on a branch and, if the list is proved, no other branch passes this value."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagram:
+    design: Design
+    parameter: Parameter
+    start: float
+    stop: float
+    branches: tuple[Branch, ...]
+    points: tuple[Point, ...]
+    """In order from start to stop."""
+    checks: tuple[Check, ...]
+    unfinished: str
+    """Why the work was cut short, in a sentence. Empty if it was not."""
+
+    @property
+    def checked(self) -> bool:
+        """Whether it is finished and agrees with a proved list at every value tried. That is no proof in between."""
+        return not self.unfinished and all(check.proved and check.agrees for check in self.checks)
+
+    @property
+    def reason(self) -> str:
+        """What is and is not guaranteed, for a person."""
+        count = len(self.checks)
+        if self.checked:
+            return (
+                f"At {count} values the branches are exactly the equilibria, as proved there. "
+                "Between those nothing is proved: a closed branch that spans none of them could be missing."
+            )
+        doubts = {
+            "the list of equilibria could not be proved complete": sum(not check.proved for check in self.checks),
+            "the branches do not match the list of equilibria": sum(not check.agrees for check in self.checks),
+        }
+        sentences = [f"At {times} of {count} values {doubt}." for doubt, times in doubts.items() if times]
+        return " ".join([self.unfinished, *sentences, "Branches and points may be missing."]).strip()
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.branches)} branch(es) and {len(self.points)} point(s)"
+        return f"<Diagram in {self.parameter.name}: {counts}, {'checked' if self.checked else 'maybe incomplete'}>"

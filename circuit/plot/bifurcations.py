@@ -1,0 +1,120 @@
+"""The bifurcation diagram."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import NullLocator
+
+from circuit.analysis.bifurcations.diagram import Branch, Diagram, PointKind
+from circuit.analysis.bifurcations.measures import Measure, measure_named
+from circuit.analysis.bifurcations.parameters import Gain
+from circuit.errors import InputError, quoted
+from circuit.plot.style import BLUE, GREY, INK, VERMILION, YELLOW, axes_for, label_axis, set_title
+from circuit.stability import Kind
+from circuit.units import show
+
+_LINES = {
+    "stable": (BLUE, "-", 2.6, 2.3),
+    "unstable": (VERMILION, (0, (4, 2.5)), 1.6, 2.1),
+    "marginal": (GREY, (0, (1, 1.2)), 2.6, 2.2),
+}
+"""Colour, dashes, width and layer."""
+_MARKS = {
+    PointKind.FOLD: ("fold", "o", "white"),
+    PointKind.PITCHFORK: ("pitchfork", "s", YELLOW),
+    PointKind.TRANSCRITICAL: ("transcritical", "^", YELLOW),
+    PointKind.BRANCH: ("branch point", "P", YELLOW),
+    PointKind.HOPF: ("Hopf", "D", INK),
+    PointKind.CORNER: ("corner", "v", "white"),
+}
+
+
+def bifurcation(diagram: Diagram, ax: Axes | None = None, *, vertical: str = "V1") -> Axes:
+    """Stable branches solid and unstable ones dashed. `vertical` is `V1`, `u2`, `mean`, `rms` or `overlap1`."""
+    if not isinstance(diagram, Diagram):
+        raise InputError(f"got {quoted(diagram)}; expected a diagram from circuit.bifurcation")
+    measure = measure_named(diagram.design, vertical)
+    ax = axes_for(ax, 7.2, 4.8)
+    handles = [*_draw_branches(ax, diagram, measure), *_draw_points(ax, diagram, measure)]
+    _dress_axes(ax, diagram, measure)
+    _label_values(ax, diagram)
+    set_title(ax, diagram.design.title)
+    warning = None if diagram.checked else "Branches may be missing"
+    ax.legend(handles=handles, title=warning, loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=5, frameon=False)
+    return ax
+
+
+def _style(branch: Branch) -> str:
+    return str(Kind.UNSTABLE if branch.kind is Kind.SADDLE else branch.kind)
+
+
+def _draw_branches(ax: Axes, diagram: Diagram, measure: Measure) -> list[Line2D]:
+    handles = []
+    size = max((np.abs(measure.of(branch)).max() for branch in diagram.branches), default=0.0)
+    for name, (colour, dashes, width, layer) in _LINES.items():
+        lines: list[Line2D] = []
+        drawn = np.empty((0, 12))
+        for branch in (branch for branch in diagram.branches if _style(branch) == name):
+            x, y = branch.parameter, measure.of(branch)
+            # Branches that coincide in this view would fill the gaps in each other's dashes.
+            order = np.argsort(x, kind="stable")
+            probes = np.linspace(x.min(), x.max(), 10)
+            heights = np.interp(probes, x[order], y[order]) if np.ptp(x) else np.linspace(y[0], y[-1], 10)
+            outline = np.append(probes[[0, -1]] / (diagram.stop - diagram.start), heights / (size or 1))
+            if not np.any(np.abs(drawn - outline).max(axis=1) < 2e-3):
+                drawn = np.vstack([drawn, outline])
+                lines += ax.plot(x, y, color=colour, linestyle=dashes, linewidth=width, zorder=layer, label=name)
+        handles += lines[:1]
+    return handles
+
+
+def _draw_points(ax: Axes, diagram: Diagram, measure: Measure) -> list[Line2D]:
+    handles = []
+    for kind, (name, marker, colour) in _MARKS.items():
+        if points := [point for point in diagram.points if point.kind == kind]:
+            x, y = [point.parameter for point in points], [float(measure.of(point)) for point in points]
+            size = 8 if len(diagram.points) < 30 else 5
+            handles += ax.plot(x, y, marker, ms=size, mfc=colour, mec=INK, zorder=3, clip_on=False, label=name)
+    return handles
+
+
+def _label_values(ax: Axes, diagram: Diagram) -> None:
+    """The points' values along the top, where no branch can cover them, if there is room for them all."""
+    values = {show(point.parameter, diagram.parameter.unit): point.parameter for point in diagram.points}
+    scale = ax.xaxis.get_transform()
+    places = scale.transform(np.array([diagram.start, diagram.stop, *values.values()]))
+    shares = (places[2:] - places[0]) / (places[1] - places[0])
+    if values and np.all(np.diff(shares) > 0.013 * max(map(len, values))):
+        top = ax.secondary_xaxis("top")
+        top.set_xticks(list(values.values()), [text.replace("-", "−") for text in values])
+        top.tick_params(which="both", length=0, labelcolor=GREY)
+        top.xaxis.set_minor_locator(NullLocator())
+        top.spines["top"].set_visible(False)
+        for value in values.values():
+            ax.axvline(value, color=GREY, linewidth=0.6, alpha=0.6, zorder=1)
+
+
+def _dress_axes(ax: Axes, diagram: Diagram, measure: Measure) -> None:
+    low, high = sorted((diagram.start, diagram.stop))
+    # A gain that was asked to start from 0 has a tiny start, and stays on a linear axis.
+    if isinstance(diagram.parameter, Gain) and high / low >= 50 and not diagram.parameter.from_zero:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter("{x:g}")
+    ax.set_xlim(diagram.start, diagram.stop)
+    ax.margins(y=0.1)
+    # A branch that stays at zero has only rounding to show.
+    amplifier = diagram.design.network.amplifier
+    if np.ptp(ax.get_ylim()) < 1e-9 * amplifier.width.min() or not ax.dataLim.height:
+        half = float(amplifier.swing.max()) if measure.unit.symbol else 1.0
+        middle = float(np.mean(ax.get_ylim()))
+        ax.set_ylim(middle - half, middle + half)
+    for axis, label, unit, ends in (
+        (ax.xaxis, diagram.parameter.label, diagram.parameter.unit, (low, high)),
+        (ax.yaxis, measure.label, measure.unit, ax.get_ylim()),
+    ):
+        if unit.symbol:
+            label_axis(axis, label, unit, max(map(abs, ends)))
+        else:
+            axis.set_label_text(label)
+        axis.label.set_fontsize("large")
+    ax.spines[["top", "right"]].set_visible(False)
