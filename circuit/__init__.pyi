@@ -7,10 +7,14 @@ from .amplifiers import Clip as Clip
 from .amplifiers import Logistic as Logistic
 from .amplifiers import Table as Table
 from .amplifiers import Tanh as Tanh
+from .analysis.bifurcations import bifurcation as bifurcation
+from .analysis.bifurcations.diagram import Diagram as Diagram
 from .analysis.energy import EnergyCheck as EnergyCheck
 from .analysis.energy import check_energy as check_energy
 from .analysis.portrait import phase_portrait as phase_portrait
+from .analysis.projection import projected_portrait as projected_portrait
 from .analysis.starts import random_starts as random_starts
+from .analysis.variants import at_gain as at_gain
 from .design import Design as Design
 from .errors import CircuitError as CircuitError
 from .errors import InputError as InputError
@@ -18,6 +22,9 @@ from .errors import MissingProgramError as MissingProgramError
 from .files.designs import load as load
 from .files.saving import save as save
 from .files.waveforms import write_csv as write_csv
+from .interactive.animation import animate as animate
+from .interactive.explorer import Explorer as Explorer
+from .interactive.explorer import explore as explore
 from .network import Network as Network
 from .network import thermal_noise as thermal_noise
 from .report import write_report as write_report
@@ -37,3 +44,5 @@ from .verification import Report as Report
 from .verification import verify as verify
 from .analysis.landscape import Equilibria as Equilibria
 from .analysis.landscape import equilibria as equilibria
+from .analysis.attractors import Basins as Basins
+from .analysis.attractors import basins as basins

@@ -7,11 +7,9 @@ from dataclasses import dataclass, field
 from typing import overload
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 from circuit import limits
+from circuit.analysis.grouping import chains, group_states
 from circuit.analysis.proof import Proof, prove
 from circuit.analysis.search import find_equilibria, order_key, rest_within
 from circuit.analysis.starts import random_starts
@@ -25,13 +23,12 @@ from circuit.units import SECOND, Value, positive_value
 _HOPEFUL_SIZE, _BRIEFLY = 40, 3.0
 """Past this many neurons a proof comes at once, for weak coupling, or never. So it gets only so many seconds."""
 _SETTLED_STARTS = 2000
-_SAME = 1e-6
 _EXTENDED = 1e-3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Degenerate(Equilibrium):
-    """A point where equilibria merge, or one that stands for a whole line or sheet of them. No proof can count these."""
+    """A point where equilibria merge, or one that stands for a line or a sheet of them. No proof can count these."""
 
     extent: Floats = field(kw_only=True)
     """The lowest and the highest u of a box around it all."""
@@ -51,6 +48,8 @@ class Equilibria(Sequence[Equilibrium]):
     """True only where it is proved that these are all, and that each is a single one."""
     reason: str
     """Why it is or is not, in a sentence for a person."""
+    searched: bool = True
+    """Whether the proof ran to its end. Then nothing is missing, except in or beside `Degenerate` points."""
 
     def of_kind(self, kind: str) -> list[Equilibrium]:
         return [point for point in self.points if point.kind == kind]
@@ -90,15 +89,18 @@ def equilibria(
         reason = f"The proof was stopped after about {min(proof.searched, 0.99):.0%} of its search"
     progress("Searching from many starts", None)
     points += _new_among(network, _search(network, seed, progress), points)
-    return Equilibria(_in_order(network, points), False, f"{reason}. These were found, and there may be more.")
+    return Equilibria(_in_order(network, points), False, f"{reason}. These were found, and there may be more.", False)
 
 
 def _verdict(proof: Proof, degenerate: Sequence[Degenerate]) -> str:
     if not len(proof.undecided):
         return "It is proved that there is no other."
     continua = sum(point.continuum for point in degenerate)
-    counts = {"continuum(s) of equilibria": continua, "degenerate point(s)": len(degenerate) - continua}
-    what = " and ".join(f"{count} {name}" for name, count in counts.items() if count)
+    counts = {
+        ("a continuum", "continua"): continua,
+        ("a degenerate point", "degenerate points"): len(degenerate) - continua,
+    }
+    what = " and ".join(one if count == 1 else f"{count} {many}" for (one, many), count in counts.items() if count)
     return f"It is proved that there is no other, except at {what or 'places where the currents all but vanish'}."
 
 
@@ -113,13 +115,9 @@ def _degenerate(network: Network, proof: Proof) -> list[Degenerate]:
     if not len(boxes := proof.undecided):
         return []
     spots = np.arcsinh(boxes / network.input_scale)
-    middles, radii = spots.mean(axis=1), np.ptp(spots, axis=1).max(axis=1) + 100 * _SAME
-    near = KDTree(middles).query_ball_point(middles, 1.01 * radii, np.inf)
-    rows = np.repeat(np.arange(len(near)), [len(others) for others in near])
-    links = sparse.coo_array((np.ones(len(rows)), (rows, np.concatenate(near))), shape=(len(near), len(near)))
-    count, labels = connected_components(links, directed=False)
+    labels = chains(spots.mean(axis=1), 1.01 * np.ptp(spots, axis=1).max(axis=1) + _EXTENDED / 10)
     found = []
-    for cluster in (labels == label for label in range(count)):
+    for cluster in (labels == label for label in range(labels.max() + 1)):
         extent = np.array([boxes[cluster, 0].min(axis=0), boxes[cluster, 1].max(axis=0)])
         centres = boxes[cluster].mean(axis=1)
         centres = centres[np.argsort(np.abs((centres - extent.mean(axis=0)) / network.input_scale).max(axis=1))]
@@ -140,15 +138,10 @@ def _search(network: Network, seed: int, progress: Progress) -> list[Equilibrium
 def _new_among(network: Network, found: Sequence[Equilibrium], known: Sequence[Equilibrium]) -> list[Equilibrium]:
     if not found:
         return []
-    spots = np.arcsinh(np.array([point.inputs for point in (*known, *found)]) / network.input_scale)
-    tree, taken, new = KDTree(spots), np.arange(len(spots)) < len(known), []
+    _, labels = group_states(network, np.array([point.inputs for point in (*known, *found)]))
     regions = [point.extent for point in known if isinstance(point, Degenerate)]
-    for at, point in enumerate(found, len(known)):
-        covered = any(np.all((low <= point.inputs) & (point.inputs <= high)) for low, high in regions)
-        if not covered and not taken[tree.query_ball_point(spots[at], _SAME, np.inf)].any():
-            taken[at] = True
-            new.append(point)
-    return new
+    firsts = (found[at - len(known)] for at in np.unique(labels, return_index=True)[1] if at >= len(known))
+    return [p for p in firsts if not any(np.all((low <= p.inputs) & (p.inputs <= high)) for low, high in regions)]
 
 
 def _in_order(network: Network, points: Sequence[Equilibrium]) -> tuple[Equilibrium, ...]:

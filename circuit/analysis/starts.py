@@ -18,11 +18,16 @@ class Distribution(StrEnum):
     """Within 1% of swing/gain of u = 0, as after a reset."""
 
 
+def distribution_named(name: str) -> Distribution:
+    known = {choice.lower(): choice for choice in Distribution}
+    if (chosen := known.get(str(name).lower())) is None:
+        raise InputError(f"distribution: got {quoted(name)}; {suggestion(str(name), Distribution)}")
+    return chosen
+
+
 def random_starts(network: Network, count: int, distribution: str = Distribution.OUTPUTS, seed: int = 0) -> Floats:
     """u for `count` runs, one in each row."""
-    known = {choice.lower(): choice for choice in Distribution}
-    if (chosen := known.get(str(distribution).lower())) is None:
-        raise InputError(f"distribution: got {quoted(distribution)}; {suggestion(str(distribution), Distribution)}")
+    chosen = distribution_named(distribution)
     if not (isinstance(count, int | np.integer) and count > 0):
         raise InputError(f"starts: got {quoted(count)}; expected a whole number from 1")
     limits.require_memory(count * (56 * network.size + 64), f"{count:,} runs")

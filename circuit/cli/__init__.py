@@ -7,7 +7,21 @@ from typing import Annotated
 
 import typer
 
-from circuit.cli import demo, ensemble, examples, extract, netlist, portrait, simulate, verify
+from circuit.cli import (
+    animate,
+    basins,
+    bifurcation,
+    demo,
+    ensemble,
+    equilibria,
+    examples,
+    explore,
+    extract,
+    netlist,
+    portrait,
+    simulate,
+    verify,
+)
 from circuit.cli.console import Exit, note
 from circuit.errors import CircuitError
 
@@ -24,6 +38,11 @@ for command in (
     simulate.simulate,
     ensemble.ensemble,
     portrait.portrait,
+    equilibria.equilibria,
+    basins.basins,
+    bifurcation.bifurcation,
+    explore.explore,
+    animate.animate,
     netlist.netlist,
     extract.extract,
     verify.verify,

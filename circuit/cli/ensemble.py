@@ -10,14 +10,23 @@ import typer
 
 import circuit
 from circuit.cli.console import Exit, listed, progress_bar, report
-from circuit.cli.options import DesignName, Distribution, Duration, Json, Scheduler, Seed, Threads, check_outputs
+from circuit.cli.options import (
+    DesignName,
+    Distribution,
+    Duration,
+    Json,
+    Scheduler,
+    Seed,
+    Starts,
+    Threads,
+    check_outputs,
+    starts_from,
+)
 
 
 def ensemble(
     source: DesignName,
-    starts: Annotated[
-        str, typer.Option(metavar="N|F", help="How many to draw, or a table of u, a run a row.")
-    ] = "1000",
+    starts: Starts = "1000",
     distribution: Distribution = "uniform-in-V",
     duration: Duration = None,
     noise: Annotated[
@@ -34,15 +43,11 @@ def ensemble(
     from circuit.design import as_design
     from circuit.files.designs import files_of
     from circuit.files.ends import write_ends
-    from circuit.files.tables import read_table
-    from circuit.units import VOLT, count_in
+    from circuit.units import VOLT
 
-    design, count = as_design(circuit.load(source), duration=duration), count_in(starts)
-    check_outputs([csv], [*files_of(source), *([Path(starts)] if count is None else [])])
-    first = design.network_at(0)
-    inputs = (
-        read_table(starts).values(VOLT) if count is None else circuit.random_starts(first, count, distribution, seed)
-    )
+    design, given = as_design(circuit.load(source), duration=duration), starts_from(starts)
+    check_outputs([csv], [*files_of(source), *([] if isinstance(given, int) else [Path(starts)])])
+    inputs = circuit.random_starts(design.network_at(0), given, distribution, seed) if isinstance(given, int) else given
     in_kelvin = noise is not None and noise.rstrip().endswith("K")
     volts = circuit.thermal_noise(design.network, noise.rstrip()[:-1]) if noise and in_kelvin else noise
     begun = time.perf_counter()

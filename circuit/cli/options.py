@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from circuit.errors import InputError
+
+if TYPE_CHECKING:
+    from circuit.arrays import Floats
 
 DesignName = Annotated[str, Argument(metavar="DESIGN", help="A design file, or the name of a packaged example.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, in SI base units.")]
@@ -20,12 +23,21 @@ Duration = Annotated[str | None, Option(metavar="T", help="How long to run, as i
 Neurons = Annotated[
     str | None, Option(metavar="C3,C1,…", help="The neurons' capacitors, in order, if not those found.")
 ]
+Starts = Annotated[str, Option(metavar="N|F", help="How many to draw, or a table of u with a run in each row.")]
 Distribution = Annotated[
     str, Option(metavar="D", help="How starts are drawn: uniform-in-V, uniform-in-u or near-zero.")
 ]
 Threads = Annotated[int | None, Option(min=1, metavar="N", help="How many cores to use. All, by default.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster that has this scheduler.")]
 TimeLimit = Annotated[str, Option(metavar="T", help="The longest that each run of ngspice may take.")]
+
+
+def starts_from(text: str) -> "int | Floats":
+    """How many starts to draw, or those in a file."""
+    from circuit.files.tables import read_table
+    from circuit.units import VOLT, count_in
+
+    return read_table(text).values(VOLT) if (count := count_in(text)) is None else count
 
 
 def split_names(text: str | None) -> list[str] | None:

@@ -11,6 +11,7 @@ import typer
 
 import circuit
 from circuit.cli.console import Exit, listed, note, progress_bar, report
+from circuit.cli.equilibria import eigenvalue_pairs
 from circuit.cli.options import DesignName, Duration, Json, Seed, Start, check_outputs, one_start
 
 if TYPE_CHECKING:
@@ -80,7 +81,7 @@ def run_record(run: circuit.Trajectory, energy: circuit.EnergyCheck, deviation: 
         "start": run.inputs[0],
         "inputs": run.inputs[-1],
         "outputs": run.outputs[-1],
-        "eigenvalues": equilibrium and [[value.real, value.imag] for value in equilibrium.eigenvalues.tolist()],
+        "eigenvalues": equilibrium and eigenvalue_pairs(equilibrium),
         "energy": {name: getattr(energy, name) for name in (*figures, "unchecked")},
         "deviation": deviation and asdict(deviation),
     }

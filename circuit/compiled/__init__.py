@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,6 +19,11 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 def inlined(function: Function) -> Function:
     """A part of a kernel. It allocates nothing, so it is spared the counting of references to its arrays."""
     return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
+
+
+def portable(function: Function) -> Function:
+    """A part of a kernel that also runs as plain Python. Like an `inlined` one, it allocates nothing."""
+    return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
 
 
 def kernel(function: Function) -> Function:

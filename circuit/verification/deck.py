@@ -19,6 +19,7 @@ from circuit.verification.parts import check_parts
 from circuit.verification.report import Report
 from circuit.verification.runs import run_trials
 from circuit.verification.speed import check_speed
+from circuit.verification.states import SMALL, check_stable_states
 from circuit.verification.trials import choose_trials
 
 
@@ -51,6 +52,7 @@ def verify_deck(
         structure.check_mirrors(board, tolerance),
         *(check_parts(matched) if matched else ()),
     ]
+    checks += [check_stable_states(matched, progress)] if matched and len(board.neurons) <= SMALL else []
     running, overlays = _check_running(board, matched, tolerance, seed, progress)
     notes = tuple(matched.notes()) if matched else ()
     return Report(subject, (*checks, *running), notes, design, board, matched, tuple(overlays))

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from circuit.arrays import Floats
 from circuit.network import Network
 from circuit.spice.extraction import Board
 from circuit.trajectory import Status
@@ -15,7 +14,7 @@ from circuit.verification.findings import WAVEFORM_FAILURE, WAVEFORM_WARNING, Ch
 from circuit.verification.matching import Match
 from circuit.verification.runs import Run
 from circuit.verification.structure import asymmetry, balancing_factors
-from circuit.verification.trials import THEORY, Purpose, offsets, run_theory, sides, span
+from circuit.verification.trials import THEORY, Purpose, drawn, offsets, run_theory, sides, span
 
 _FAINT = 1e-3
 _RISE_WARNING = 1e-3
@@ -27,10 +26,6 @@ def _from(runs: Sequence[Run]) -> str:
     return f"from {runs[0].trial.label}" + (f" (and {len(runs) - 1} more)" if len(runs) > 1 else "")
 
 
-def _drawn(signs: Floats) -> str:
-    return "".join("-0+"[int(sign) + 1] for sign in signs[:64])
-
-
 def check_patterns(runs: Sequence[Run], match: Match) -> Check:
     tried = [(run, run.trial.wanted) for run in runs if run.trial.wanted is not None]
     findings = []
@@ -40,8 +35,8 @@ def check_patterns(runs: Sequence[Run], match: Match) -> Check:
         should = match.sign * wanted * offsets(design, designed)
         held = wanted * offsets(network, run.outputs[-1])
         if np.any(held < np.maximum(should / 4, _FAINT), where=wanted != 0):
-            ends = _drawn(match.sign * sides(network, run.outputs[-1]))
-            message = f"the board does not hold {run.trial.label}, {_drawn(match.sign * wanted)}: it ends at {ends}"
+            ends = drawn(match.sign * sides(network, run.outputs[-1]))
+            message = f"the board does not hold {run.trial.label}, {drawn(match.sign * wanted)}: it ends at {ends}"
             if np.any(should < _FAINT, where=wanted != 0):
                 message += ". Nor does the design itself, so no part is at fault"
             findings.append(Finding("patterns", Severity.FAIL, message))

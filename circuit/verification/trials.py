@@ -66,6 +66,10 @@ def sides(network: Network, outputs: Floats) -> Floats:
     return np.sign(shares) * (np.abs(shares) > SAME_STATE / 2)
 
 
+def drawn(signs: Floats) -> str:
+    return "".join("-0+"[int(sign) + 1] for sign in signs[:64])
+
+
 def inputs_at(network: Network, shares: Floats) -> Floats:
     """The u at which each output is the given share of the way from its middle to its end."""
     return network.amplifier.input_for(network.amplifier.middle + shares * span(network) / 2)

@@ -1,7 +1,8 @@
 """`simulate_many` in a race with general solvers: make race, or python -m tests.benchmarks.ensemble [SIZE…]
 
 A peer runs in a process on each core. It is timed with each of its settings, at the tightest tolerance at which its
-error is still no smaller than ours, and its best time counts. Compiling is not timed.
+error is still no smaller than ours at an rtol of 1e-6, and its best time counts. That can leave it several times less
+accurate, so the last ratio is with our own rtol eased to the same error. Compiling is not timed.
 """
 
 import multiprocessing
@@ -97,19 +98,27 @@ def race(size):
     exact = stacked(weights, 1e-12, "DOP853", 1024)(starts[:CHECKED])
     network = circuit.Network(weights, circuit.Tanh(GAIN))
 
-    def ours():
-        return circuit.simulate_many(network, starts, DURATION, rtol=1e-6)
+    def ours(rtol=1e-6):
+        return circuit.simulate_many(network, starts, DURATION, rtol=rtol)
+
+    def at_error(error):
+        """Our time for each run, at the loosest of a ladder of tolerances that is at least as accurate."""
+        rtol = 1e-6
+        while error_of(ours(1.5 * rtol).inputs, exact) <= error and rtol < 1e-3:
+            rtol *= 1.5
+        return best_times(lambda: ours(rtol), repeats=9)[0] / len(starts)
 
     our_error = error_of(ours().inputs, exact)
     seconds, judged = (total / len(starts) for total in best_times(ours, lambda: ours().status, repeats=9))
-    print(f"N = {size}: µs a run, error, ratio to ours")
+    print(f"N = {size}: µs a run, error, ratio to ours, ratio at equal error")
     print(f"  {'simulate_many':22}{1e6 * seconds:10.3f}  {our_error:.1e}          ({1e6 * judged:.3g} with statuses)")
     for peer in PEERS:
         if peer.startswith("heyoka") and size > 64:
             print(f"  {peer:22}   not run: it compiles a term for each of the {size**2:,} synapses")
             continue
         theirs, error, setting = best_of(peer, weights, starts, exact, our_error)
-        print(f"  {peer:22}{1e6 * theirs:10.3f}  {error:.1e}  {theirs / seconds:6.1f}  ({setting})", flush=True)
+        ratios = f"{theirs / seconds:7.1f}{theirs / at_error(error):7.1f}"
+        print(f"  {peer:22}{1e6 * theirs:10.3f}  {error:.1e}{ratios}  ({setting})", flush=True)
     if size == 256:
         product_limit(weights, network, starts, seconds)
 

@@ -190,3 +190,25 @@ def test_what_cannot_be_checked_is_inconclusive(change, limit, words, tmp_path):
     report = verify(edited("flip_flop.cir", tmp_path, change), DECKS / "flip_flop.toml", time_limit=limit)
     assert report.verdict == "inconclusive"
     assert any(words in finding.message for finding in report.findings)
+
+
+def test_stable_states_that_only_one_side_has(tmp_path):
+    def latches(own):
+        return Network(
+            1e-4 * (own * np.eye(2) + 0.2 * np.array(PAIR)), Tanh(20), capacitance="10n", total_resistance="5k"
+        )
+
+    def findings(board, design):
+        circuit.spice.write(board, tmp_path / "deck.cir")
+        return [
+            (f.severity, f.message)
+            for f in verify(tmp_path / "deck.cir", design).findings
+            if f.check == "stable states"
+        ]
+
+    assert findings(latches(1), latches(0.1)) == [
+        ("fail", "the board has 2 stable state(s) that the design lacks: -+, +-")
+    ]
+    assert "the design has 2 stable state(s) that the board lacks" in findings(latches(0.1), latches(1))[0][1]
+    assert findings(latches(1), latches(1)) == []
+    assert {severity for severity, _ in findings(latches(0.305), latches(0.295))} == {"warning"}

@@ -91,7 +91,7 @@ def _problem(network: Network) -> tuple[Problem, Floats]:
     )
     if isinstance(amplifier, Table):
         # Scaling by powers of two is exact, so these are the very cubics that the network has.
-        width, swing = 2 ** np.round(np.log2(width)), 2 ** np.round(np.log2(swing))
+        width, swing = np.exp2(np.log2(width).round()), np.exp2(np.log2(swing).round())
         pieces = [amplifier.pieces(j % len(amplifier.points)) for j in range(network.size)]
         knots = [points / w for (points, _), w in zip(pieces, width, strict=True)]
         cubics = [c * w ** np.arange(4) / s for (_, c), w, s in zip(pieces, width, swing, strict=True)]
@@ -100,16 +100,17 @@ def _problem(network: Network) -> tuple[Problem, Floats]:
         peaks = 4 * amplifier.peak / swing + 4  # a cubic's terms may be several times its value
     weights = network.weights.scaled(network.resistance / width, swing).dense().copy()
     rounding = (network.size + 16) * 2.0**-52
+    blur = rounding * peaks * isinstance(amplifier, Table | Logistic)
     influence = np.linalg.norm(weights, axis=0)
-    return Problem(weights, network.resistance * bias / width, shape, peaks, influence, rounding), width
+    return Problem(weights, network.resistance * bias / width, shape, peaks, blur, influence, rounding), width
 
 
 def _distinct(proved: Floats) -> tuple[Floats, Floats]:
     """The roots without those found twice, and the enclosures of any two that may or may not be one."""
-    middles = proved[:, 2:].mean(axis=1)
+    middles = proved[:, 2:].mean(axis=1) * (proved[:, 2] * proved[:, 3] > 0)  # where 0 is as good, it reads better
     kept, doubtful = np.ones(len(proved), dtype=bool), []
     spread = np.arcsinh(proved[:, 3]) - np.arcsinh(proved[:, 2])
-    pairs = KDTree(np.arcsinh(middles)).query_pairs(2 * spread.max(), np.inf) if len(proved) else ()
+    pairs = KDTree(np.arcsinh(middles)).query_pairs(3 * spread.max(), np.inf) if len(proved) else ()
     for first, second in sorted(pairs):
         a, b = proved[first], proved[second]
         if kept[first] and kept[second] and np.all((a[2] <= b[3]) & (b[2] <= a[3])):

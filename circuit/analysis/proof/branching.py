@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from circuit.analysis.proof.narrowing import (
     CENTRE,
@@ -19,7 +18,7 @@ from circuit.analysis.proof.narrowing import (
     propagate,
     refresh,
 )
-from circuit.compiled import kernel
+from circuit.compiled import kernel, portable
 
 PROVED, TINY, FLAT = range(3)
 """What a box that is set aside is: one root's own, too small to split, or on what looks like a line of roots."""
@@ -30,7 +29,7 @@ _SMALL, _TINY, _FLAT_ENOUGH = 1e-3, 1e-7, 0.3
 _STRAIGHT = 1e-10
 
 
-@register_jitable
+@portable
 def _narrow(problem: Problem, work: Any, matrices: Any) -> tuple[bool, bool]:
     """Whether the box may still hold a root, and whether its linear part is singular."""
     singular = False
@@ -46,7 +45,7 @@ def _narrow(problem: Problem, work: Any, matrices: Any) -> tuple[bool, bool]:
     return shrunk >= 0, singular
 
 
-@register_jitable
+@portable
 def _widest(work: Any) -> tuple[int, float]:
     side, widest = 0, 0.0
     for j in range(work.shape[1]):
@@ -56,7 +55,7 @@ def _widest(work: Any) -> tuple[int, float]:
     return side, widest
 
 
-@register_jitable
+@portable
 def _most_bent(problem: Problem, work: Any) -> tuple[int, float]:
     side, most = 0, 0.0
     for j in range(work.shape[1]):
@@ -75,7 +74,7 @@ def explore(
     Each box's share of the whole search is split with it. A proved root is found as its box and then its enclosure.
     """
     size, count = len(problem.bias), 0
-    work, matrices = np.zeros((ROWS, size)), np.zeros((4, size, size))
+    work, matrices = np.zeros((ROWS, size)), np.zeros((2, size, size))
     for _ in range(budget):
         if height == 0 or height == len(stack) or count == len(found):
             break

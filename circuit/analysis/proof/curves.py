@@ -6,7 +6,7 @@ The logistic is a tanh in other units, and never gets here.
 import math
 from typing import Any, NamedTuple
 
-from numba.extending import register_jitable
+from circuit.compiled import portable
 
 TANH, ARCTAN, CLIP, TABLE = range(4)
 SLACK = 8 * 2.0**-52
@@ -21,7 +21,7 @@ class Curves(NamedTuple):
     cubics: Any
 
 
-@register_jitable
+@portable
 def _piece(curves: Curves, j: int, x: float) -> int:
     piece, last = curves.first_knot[j], curves.first_knot[j + 1] - 2
     while piece < last:
@@ -30,18 +30,18 @@ def _piece(curves: Curves, j: int, x: float) -> int:
     return int(piece)
 
 
-@register_jitable
+@portable
 def _held(curves: Curves, j: int, x: float) -> float:
     return float(min(max(x, curves.knots[curves.first_knot[j]]), curves.knots[curves.first_knot[j + 1] - 1]))
 
 
-@register_jitable
+@portable
 def _cubic(curves: Curves, piece: int, d: float) -> float:
     c = curves.cubics
     return float(c[piece, 0] + d * (c[piece, 1] + d * (c[piece, 2] + d * c[piece, 3])))
 
 
-@register_jitable
+@portable
 def value(curves: Curves, j: int, x: float) -> float:
     if curves.kind == TANH:
         return math.tanh(x)
@@ -54,7 +54,7 @@ def value(curves: Curves, j: int, x: float) -> float:
     return _cubic(curves, piece, x - curves.knots[piece])
 
 
-@register_jitable
+@portable
 def rough_inverse(curves: Curves, j: int, s: float, upwards: bool) -> float:
     """An x near where the curve is s, for the caller to check. For a table, the knot on the given side."""
     if curves.kind == TABLE:
@@ -73,7 +73,7 @@ def rough_inverse(curves: Curves, j: int, s: float, upwards: bool) -> float:
     )
 
 
-@register_jitable
+@portable
 def _sigmoid_slope(kind: int, size: float) -> float:
     if kind == TANH:
         decay = math.exp(-2 * size)
@@ -81,7 +81,7 @@ def _sigmoid_slope(kind: int, size: float) -> float:
     return 1 / (1 + (math.pi / 2 * size) ** 2)
 
 
-@register_jitable
+@portable
 def slope_range(curves: Curves, j: int, low: float, high: float) -> tuple[float, float]:
     """Every chord of s inside the interval has a slope between these."""
     nearest, farthest = max(low, -high, 0.0), max(-low, high)
@@ -100,7 +100,7 @@ def slope_range(curves: Curves, j: int, low: float, high: float) -> tuple[float,
     return min(least, most), most
 
 
-@register_jitable
+@portable
 def remainder(
     curves: Curves, j: int, low: float, high: float, at_low: float, at_high: float, slope: float
 ) -> tuple[float, float, float]:
@@ -121,9 +121,9 @@ def remainder(
     return least, most, knee
 
 
-@register_jitable
+@portable
 def _turning_points(curves: Curves, piece: int, slope: float) -> tuple[float, float, float, float]:
-    """Where s′ may pass through a slope: at corners, or where it equals it. NaN fills the places that are not needed."""
+    """Where s′ may pass through a slope: at corners, or where it equals it. NaN fills the unused places."""
     if curves.kind == TABLE:
         knot, b, c, e = curves.knots[piece], curves.cubics[piece, 1], curves.cubics[piece, 2], curves.cubics[piece, 3]
         # The roots of 3e·d² + 2c·d + b − slope, in the form that does not cancel.

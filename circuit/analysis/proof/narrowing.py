@@ -7,11 +7,11 @@ the sum of the sizes of its terms. That covers the sum itself, and the rounding 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from circuit.analysis.proof.curves import SLACK, Curves, remainder, rough_inverse, slope_range, value
+from circuit.compiled import portable
 
-LOW, HIGH, AT_LOW, AT_HIGH, SLOPE, MIDDLE, RADIUS, KNEE, CENTRE, SPREAD, SCRATCH, SIZES, ROWS = range(13)
+LOW, HIGH, AT_LOW, AT_HIGH, SLOPE, MIDDLE, RADIUS, KNEE, CENTRE, SPREAD, SCRATCH, SIZES, PENDING, USED, ROWS = range(15)
 """The rows of the work array. s(x_j) lies within RADIUS of SLOPE·x_j + MIDDLE over the box from LOW to HIGH."""
 
 _FLAT = 1e-4
@@ -25,18 +25,20 @@ class Problem(NamedTuple):
     curves: Curves
     peaks: Any
     """The largest |s| of each neuron."""
+    blur: Any
+    """An error of s that does not shrink with s: a table's terms cancel, and so does a logistic's offset in b."""
     influence: Any
     """The length of each column of W."""
     rounding: float
 
 
-@register_jitable
+@portable
 def refresh(problem: Problem, work: Any, j: int) -> None:
     work[AT_LOW, j] = value(problem.curves, j, work[LOW, j])
     work[AT_HIGH, j] = value(problem.curves, j, work[HIGH, j])
 
 
-@register_jitable
+@portable
 def _clamp(problem: Problem, work: Any, j: int, low: float, high: float) -> float:
     """Intersect one side of the box. Returns the share by which its outputs' range shrank, or −1 if it is empty."""
     low, high = max(low, work[LOW, j]), min(high, work[HIGH, j])
@@ -50,9 +52,9 @@ def _clamp(problem: Problem, work: Any, j: int, low: float, high: float) -> floa
     return float(1 - (work[AT_HIGH, j] - work[AT_LOW, j]) / before) if before > 1e-12 else 1 - (high - low) / wide
 
 
-@register_jitable
+@portable
 def propagate(problem: Problem, work: Any) -> float:
-    """Hold each x to its row's range, and each s to what its rows leave for it. Returns the largest shrinking, or −1."""
+    """Hold each x to its row's range, and each s to what its rows leave it. Returns the largest shrinking, or −1."""
     weights, size, best = problem.weights, len(problem.bias), 0.0
     for j in range(size):
         work[CENTRE, j] = (work[AT_HIGH, j] + work[AT_LOW, j]) / 2
@@ -88,62 +90,67 @@ def propagate(problem: Problem, work: Any) -> float:
     return best
 
 
-@register_jitable
+@portable
+def _best_pivot(work: Any, matrices: Any) -> tuple[int, float, int]:
+    """The neuron to take in next or −1, the size of its pivot, and how many are waiting."""
+    best, largest, waiting = -1, -1.0, 0
+    for j in range(work.shape[1]):
+        if work[PENDING, j] != 0:
+            waiting += 1
+            pivot = abs(1 - work[PENDING, j] * matrices[1, j, j])
+            if pivot > largest:
+                best, largest = j, pivot
+    return best, largest, waiting
+
+
+@portable
 def _precondition(problem: Problem, work: Any, matrices: Any) -> bool:
     """Put roughly Y = (1 − W·diag SLOPE)⁻¹ into matrices[0], and Y·W into [1]. Returns whether that was singular.
 
     Any Y gives a valid bound. Each steep neuron is one update of rank one, so saturated ones cost nothing.
     """
-    inverse, product, size, singular = matrices[0], matrices[1], len(problem.bias), False
-    product[:] = problem.weights
-    pending = matrices[2, 0]
-    for j in range(size):
-        pending[j] = work[SLOPE, j] if work[SLOPE, j] * problem.influence[j] > _FLAT else 0.0
-    used = matrices[3, 0]
-    used[:] = 0.0
-    while True:
-        k, pivot = -1, 0.0
+    size, singular = len(problem.bias), False
+    for i in range(size):
+        steep = work[SLOPE, i] * problem.influence[i] > _FLAT
+        work[PENDING, i], work[USED, i] = work[SLOPE, i] * steep, 0.0
         for j in range(size):
-            if pending[j] and (k < 0 or abs(1 - pending[j] * product[j, j]) > abs(pivot)):
-                k, pivot = j, 1 - pending[j] * product[j, j]
+            matrices[1, i, j] = problem.weights[i, j]
+    for _ in range(2 * size):
+        k, pivot, waiting = _best_pivot(work, matrices)
         if k < 0:
             break
-        slope, pending[k] = pending[k], 0.0
-        if abs(pivot) < _SINGULAR:
-            # Taking a little more of the slope now, and giving it back last, gets round a pivot that is zero by chance.
-            others = pending.any()
-            extra = slope * (0.5 if others and not used[k] else 1e3 * _SINGULAR)
-            singular, pending[k] = singular or not others, -extra if others and not used[k] else 0.0
-            slope += extra
-            pivot = 1 - slope * product[k, k]
-        used[k] += slope
-        row = work[SCRATCH]
+        slope, work[PENDING, k] = work[PENDING, k], 0.0
+        if pivot < _SINGULAR and waiting > 1 and work[USED, k] == 0:
+            # The pivot may be zero by chance. Taking too much of the slope now, and giving it back later, tells.
+            slope, work[PENDING, k] = 1.5 * slope, -0.5 * slope
+        elif pivot < _SINGULAR:
+            slope, singular = slope * (1 + 1e3 * _SINGULAR), True
+        work[USED, k] += slope
+        scale = slope / (1 - slope * matrices[1, k, k])
         for j in range(size):
-            row[j] = product[k, j] * slope / pivot
+            work[SCRATCH, j] = scale * matrices[1, k, j]
         for i in range(size):
-            factor = product[i, k]
+            factor = matrices[1, i, k]
             for j in range(size):
-                product[i, j] += factor * row[j]
-    for i in range(size):
-        for j in range(size):
-            inverse[i, j] = product[i, j] * used[j]
-        inverse[i, i] += 1
+                matrices[1, i, j] += factor * work[SCRATCH, j]
     # The updates' own rounding has no simple bound, so the product is formed again from Y as it stands.
     for i in range(size):
-        product[i] = problem.weights[i]
+        for j in range(size):
+            matrices[0, i, j] = matrices[1, i, j] * work[USED, j] + (i == j)
+            matrices[1, i, j] = problem.weights[i, j]
         for k in range(size):
-            if used[k]:
-                factor = inverse[i, k] - (i == k)
+            factor = matrices[0, i, k] - (i == k)
+            if factor != 0:
                 for j in range(size):
-                    product[i, j] += factor * problem.weights[k, j]
+                    matrices[1, i, j] += factor * problem.weights[k, j]
     return singular
 
 
-@register_jitable
+@portable
 def _image(problem: Problem, work: Any, matrices: Any, low: Any, high: Any) -> None:
     """The range of x − Y·(x − W·s(x) − b) over a box, which holds all its roots, into CENTRE and SPREAD."""
     inverse, product, size = matrices[0], matrices[1], len(problem.bias)
-    outputs, sizes = matrices[2, 0], work[SIZES]
+    outputs, sizes = work[PENDING], work[SIZES]
     for j in range(size):
         outputs[j] = work[SLOPE, j] * (low[j] + high[j]) / 2 + work[MIDDLE, j]
     for i in range(size):
@@ -165,9 +172,9 @@ def _image(problem: Problem, work: Any, matrices: Any, low: Any, high: Any) -> N
         work[CENTRE, i], work[SPREAD, i] = centre, spread * (1 + problem.rounding)
 
 
-@register_jitable
+@portable
 def linearise(problem: Problem, work: Any, matrices: Any) -> tuple[float, bool]:
-    """Enclose each curve along its chord, and solve. Returns the largest shrinking or −1, and whether it was singular."""
+    """Enclose each curve along its chord, and solve. Returns the largest shrinking or −1, and if it was singular."""
     size, best = len(problem.bias), 0.0
     for j in range(size):
         low, high, at_low, at_high = work[LOW, j], work[HIGH, j], work[AT_LOW, j], work[AT_HIGH, j]
@@ -176,11 +183,11 @@ def linearise(problem: Problem, work: Any, matrices: Any) -> tuple[float, bool]:
         else:
             slope = slope_range(problem.curves, j, low, high)[1]
         least, most, work[KNEE, j] = remainder(problem.curves, j, low, high, at_low, at_high, slope)
-        sizes = max(abs(at_low), abs(at_high)) + slope * max(-low, high) + problem.peaks[j] * (problem.peaks[j] > 1)
+        sizes = max(abs(at_low), abs(at_high)) + slope * max(-low, high)
         work[SLOPE, j], work[MIDDLE, j], work[RADIUS, j] = (
             slope,
             (least + most) / 2,
-            (most - least) / 2 + 2 * SLACK * sizes,
+            (most - least) / 2 + 2 * SLACK * sizes + problem.blur[j],
         )
     singular = _precondition(problem, work, matrices)
     _image(problem, work, matrices, work[LOW], work[HIGH])
@@ -192,7 +199,7 @@ def linearise(problem: Problem, work: Any, matrices: Any) -> tuple[float, bool]:
     return best, singular
 
 
-@register_jitable
+@portable
 def holds_one_root(problem: Problem, work: Any, matrices: Any, around: Any) -> bool:
     """Krawczyk's test on a box `around` the present one. If it holds, its one root is within SPREAD of CENTRE."""
     size, low, high = len(problem.bias), around[0], around[1]
@@ -203,19 +210,18 @@ def holds_one_root(problem: Problem, work: Any, matrices: Any, around: Any) -> b
         for j in range(size):
             x, (least, most) = (low[j] + high[j]) / 2, slope_range(problem.curves, j, low[j], high[j])
             at, slope = value(problem.curves, j, x), (least + most) / 2
-            rounding = 2 * SLACK * (max(abs(at), problem.peaks[j] * (problem.peaks[j] > 1)) + slope * abs(x))
+            rounding = 2 * SLACK * (abs(at) + slope * abs(x)) + problem.blur[j]
             work[SLOPE, j], work[MIDDLE, j] = slope, at - slope * x
             work[RADIUS, j] = ((most - least) / 2 + SLACK * most) * (high[j] - low[j]) / 2 + rounding
         _precondition(problem, work, matrices)
         _image(problem, work, matrices, low, high)
-        inside = True
+        inside = small = True
         for j in range(size):
             first, last = work[CENTRE, j] - work[SPREAD, j], work[CENTRE, j] + work[SPREAD, j]
             if not (low[j] < first and last < high[j]):
                 inside, margin = False, (last - first) / 4
                 low[j], high[j] = min(low[j], first - margin), max(high[j], last + margin)
-        if inside:
-            return True
-        if not np.all(high - low < 0.1 * (1 + np.abs(low))):
-            break
+            small &= high[j] - low[j] < 0.1 * (1 + abs(low[j]))
+        if inside or not small:
+            return inside
     return False

@@ -79,7 +79,7 @@ def _finish_step(method: Method, work: Any, size: int, floors: Any, step: Vector
 
 @inlined
 def _residual(work: Any, size: int, floors: Any) -> Vector:
-    """At the step's start, how far each u would still move if the outputs stayed as they are, as a share of its scale."""
+    """How far each u would have moved had the outputs stayed as at the step's start, as a share of its scale."""
     residual = filled(work, 0.0)
     for i in range(size):
         scale = load(work, LEAK * size + i) * (floors[i] + size_of(load(work, STATE * size + i)))

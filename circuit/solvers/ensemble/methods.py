@@ -15,7 +15,7 @@ from circuit.arrays import Floats
 
 class Method(NamedTuple):
     rows: Any
-    """Row s combines the stages into the state for stage s. Then come the step and one or two estimates of its error."""
+    """Row s combines the stages into the state for stage s. Then come the step and one or two error estimates."""
     exponent: float
     """The step goes as the error to this power."""
 

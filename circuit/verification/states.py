@@ -1,0 +1,53 @@
+"""The whole landscape of a small board against its design's: stable states that only one of them has."""
+
+import numpy as np
+
+from circuit.analysis.landscape import equilibria
+from circuit.arrays import Floats, Progress
+from circuit.stability import Equilibrium, Kind
+from circuit.verification.findings import Check, Finding, Severity
+from circuit.verification.matching import Match
+from circuit.verification.trials import THEORY, drawn, nudged, offsets, sides, span
+
+SMALL = 10
+"""Neurons. Up to this many, a proof takes a moment."""
+
+_SECONDS = 5.0
+_SAME, _UNMOVED = 0.3, 0.15
+"""Of the peak-to-peak swing, in the output that differs most."""
+_MOST_TRIED, _MOST_SHOWN = 12, 4
+
+
+def check_stable_states(match: Match, progress: Progress) -> Check:
+    """Parts within their tolerance can make or destroy a shallow state, which is a warning. A firm one fails."""
+    lists = [equilibria(one.network, time_limit=_SECONDS, progress=progress) for one in (match.board, match.design)]
+    states = [found.of_kind(Kind.STABLE) for found in lists]
+    places = [
+        sign * np.reshape([offsets(point.network, point.outputs) for point in points], (-1, match.design.network.size))
+        for sign, points in zip((match.sign, 1), states, strict=True)
+    ]
+    gaps = np.abs(places[0][:, None] - places[1][None]).max(axis=2)
+    # Each must be the other's nearest, or two states that have merged into one would both count as kept.
+    paired = (gaps < _SAME) & (gaps == gaps.min(axis=0, initial=1)) & (gaps == gaps.min(axis=1, initial=1)[:, None])
+    findings, odd = [], 0
+    for side, (has, lacks, sign) in enumerate((("board", "design", match.sign), ("design", "board", 1))):
+        alone = [point for point, kept in zip(states[side], paired.any(axis=1 - side), strict=True) if not kept]
+        if alone and lists[1 - side].searched:
+            alone.sort(key=lambda point: point.energy)
+            firm = any(_is_firm(point, 2 * match.tolerance) for point in alone[:_MOST_TRIED])
+            shown = ", ".join(drawn(sign * sides(point.network, point.outputs)) for point in alone[:_MOST_SHOWN])
+            message = f"the {has} has {len(alone)} stable state(s) that the {lacks} lacks: {shown}"
+            message += ", …" * (len(alone) > _MOST_SHOWN) + ("" if firm else ". Parts within tolerance can do that")
+            findings.append(Finding("stable states", Severity.FAIL if firm else Severity.WARNING, message))
+            odd += len(alone)
+    proved = "" if all(found.complete for found in lists) else ", not proved to be all"
+    measure = f"share unmatched, of the board's {len(states[0])} and the design's {len(states[1])}{proved}"
+    return Check("stable states", measure, odd / max(len(states[0]) + len(states[1]), 1), 0.0, tuple(findings))
+
+
+def _is_firm(point: Equilibrium, share: float) -> bool:
+    network = point.network
+    currents: Floats = share * network.weights.absolute_product(span(network) / 2)
+    later = np.array([50 * network.time_constants.max()])
+    ends = np.array([THEORY.sample(other, point.inputs, later)[0] for other in nudged(network, currents)])
+    return bool(np.all(np.abs(network.amplifier(ends) - point.outputs) <= _UNMOVED * span(network)))
