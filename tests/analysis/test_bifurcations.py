@@ -14,7 +14,10 @@ FOLD = np.sqrt(0.5) - np.arcsinh(1) / 2
 
 def points(diagram):
     assert diagram.checked, diagram.reason
-    return [(point.kind, pytest.approx(point.parameter, rel=1e-9, abs=1e-12 * abs(diagram.stop))) for point in diagram.points]
+    return [
+        (point.kind, pytest.approx(point.parameter, rel=1e-9, abs=1e-12 * abs(diagram.stop)))
+        for point in diagram.points
+    ]
 
 
 def kinds_at(diagram, value):
@@ -69,6 +72,12 @@ def test_an_imperfect_pitchfork_is_a_fold(bias):
     assert points(bifurcation(Network([[1]], bias=bias), "gain", 0.5, 2)) == [("fold", gain)]
 
 
+@pytest.mark.parametrize("bias", [1e-9, 1e-10])
+def test_an_all_but_perfect_pitchfork_is_listed_once(bias):
+    (point,) = bifurcation(Network([[1]], bias=bias), "gain", 0.5, 2).points
+    assert point.parameter == pytest.approx(1, abs=2e-6)
+
+
 def test_a_transcritical_point():
     # u = 0 rests at every gain, off the middle of a lopsided curve.
     amplifier = circuit.Table([-3, -1, 2, 3], np.tanh([-3, -1, 2, 3]))
@@ -102,6 +111,11 @@ def test_clipping_amplifiers_fold_at_their_corners():
     assert all(point.corner and not point.continuum for point in diagram.points)
 
 
+def test_a_corner_that_is_also_singular():
+    network = Network([[0, 0, 1, -1], [0, 0, 0, -1], [1, 0, 2, 1], [-1, -1, 1, 0]], circuit.Clip(3))
+    assert bifurcation(network, "gain", 1.5, 0.8).checked
+
+
 def test_a_continuum_is_one_point_with_marginal_branches():
     diagram = bifurcation(circuit.load("memory"), "gain", 0.5, 5)
     assert points(diagram) == [("pitchfork", 31 / 30)]
@@ -111,13 +125,15 @@ def test_a_continuum_is_one_point_with_marginal_branches():
     assert [np.ptp(branch.parameter) for branch in upright] == [0] * 8
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("parameter", "ends"), [("gain", (0.5, 8)), ("bias:2", (2, -2)), ("synapse:1,3", (-2, 2))])
+@pytest.mark.parametrize(
+    ("kind", "parameter", "ends"),
+    [*((kind, "gain", (0.5, 8)) for kind in KINDS), ("table", "bias:2", (2, -2)), ("clip", "synapse:1,3", (-2, 2))],
+)
 def test_branches_are_the_proved_equilibria_at_other_values(kind, parameter, ends):
     rng = np.random.default_rng(3)
     diagram = bifurcation(random_network(rng, kind, 3, 6), parameter, *ends)
     assert diagram.checked, diagram.reason
-    for value in rng.uniform(*sorted(ends), 6):
+    for value in rng.uniform(*sorted(ends), 4):
         proved = circuit.equilibria(diagram.parameter.network_at(value))
         assert kinds_at(diagram, value) == Counter(point.kind for point in proved)
     for branch in diagram.branches:

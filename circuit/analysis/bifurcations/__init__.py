@@ -56,7 +56,7 @@ def bifurcation(
     for place in _places(atlas):
         begun = time.monotonic()
         found = equilibria(
-            varied.network_at(equations.value(np.array([place]))), time_limit=seconds / 20, seed=seed, progress=progress
+            varied.network_at(equations.value(np.array([place]))), time_limit=seconds / 30, seed=seed, progress=progress
         )
         if not lists:  # the first list may include compiling, which is not on the clock
             deadline += time.monotonic() - begun

@@ -16,6 +16,8 @@ from circuit.arrays import Floats, frozen
 from circuit.stability import Equilibrium, Kind
 
 _ONE_POINT = 1e-4
+_BESIDE = 3e-3
+"""A curve that turns this close to a branch point is one of its branches, with the symmetry all but perfect."""
 _ONE_VALUE = 1e-8
 
 
@@ -90,6 +92,9 @@ def _distinct(equations: Equations, events: list[Event]) -> list[tuple[Event, li
         rivals = [kept[index] for index in np.flatnonzero(np.abs(places - event.spot[-1]) < _ONE_POINT)]
         known = [spot for leader, others in rivals for spot in (leader.spot, *others)]
         if any(np.abs(spot - event.spot).max() < _ONE_POINT for spot in known):
+            continue
+        smooth = not event.crossing and not event.corner and event.kind != PointKind.HOPF
+        if smooth and any(leader.crossing and np.abs(leader.spot - event.spot).max() < _BESIDE for leader, _ in rivals):
             continue
         for leader, others in rivals:
             if _joined(equations, leader, event):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from circuit.analysis.bifurcations.diagram import PointKind
-from circuit.analysis.bifurcations.equations import LEVEL, Equations, Sample, between, lies_between
+from circuit.analysis.bifurcations.equations import LEVEL, SAME, Equations, Sample, between, lies_between
 from circuit.analysis.bifurcations.events import Event, events_between, first_change, hides_folds, null_vectors, turns
 
 _LONGEST, _SHORTEST = 0.12, 1e-9
@@ -111,6 +111,8 @@ def _step(equations: Equations, last: Sample, length: float) -> Sample | None:
     if room.min() <= length:
         length, normal = room.min(), np.sign(last.tangent) * (np.arange(len(room)) == room.argmin())
     guess = last.spot + length * last.tangent
+    if room.min() <= length < SAME:  # the tangent is exact so near, and a corner may be too singular to correct
+        return Sample(np.clip(guess, *last.box), last.tangent, last.box, last.growing)
     new = equations.corrected(guess, normal, last.box, last.growing)
     if new is None or np.linalg.norm(new.spot - guess) > _BEND * length + LEVEL:
         return None
