@@ -38,7 +38,9 @@ class Landscape:
     """Where to cut off a surface, so that the walls do not dwarf the wells."""
 
 
-def landscape_over(network: Network, plane: Plane, bounds: Floats, equilibria: Sequence[Equilibrium], count: int = 201) -> Landscape:
+def landscape_over(
+    network: Network, plane: Plane, bounds: Floats, equilibria: Sequence[Equilibrium], count: int = 201
+) -> Landscape:
     even = np.linspace(bounds[0], bounds[1], count)
     if plane is Plane.OUTPUTS:
         positions, inputs = even, plane.inputs_at(network, even)
@@ -60,7 +62,7 @@ def _ceiling(energies: Floats, equilibria: Sequence[Equilibrium]) -> float:
     if not equilibria:
         return float(np.quantile(energies, 0.97))
     highest = max(point.energy for point in equilibria)
-    return float(min(energies.max(), max(2 * highest - energies.min(), np.quantile(energies, 0.45))))
+    return float(min(energies.max(), max(2 * highest - energies.min(), np.quantile(energies, 0.3))))
 
 
 def _levels(energies: Floats, equilibria: Sequence[Equilibrium]) -> Floats:
@@ -88,5 +90,3 @@ def _levels(energies: Floats, equilibria: Sequence[Equilibrium]) -> Floats:
             levels.append(well + depth / 2)
     # Saturated amplifiers make plateaus, and a contour exactly at the height of one would trace its rounding.
     return np.unique(np.array(levels) - 1e-9 * (np.array(levels) - floor))
-
-

@@ -40,7 +40,9 @@ def demo(as_json: Json = False) -> None:
         verdicts = f"{second.status}, energy {second_energy.verdict}\n{deviation}"
         rows.append(("ngspice", verdicts if deviation else f"failed: {second.outcome.reason}"))
         status = status or exit_status(second, second_energy, until_settled=True)
-    circuit.plot.save(circuit.plot.portrait(circuit.phase_portrait(design)), picture)
+    with progress_bar() as progress:
+        portrait = circuit.phase_portrait(design, progress=progress)
+    circuit.plot.save(circuit.plot.portrait(portrait), picture)
     circuit.spice.write(design, deck)
     rows.append(("wrote", f"{picture} and {deck}"))
     report(as_json, {"title": design.title, **record, "files": [str(picture), str(deck)]}, design.title, rows)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,11 +10,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import circuit
-from circuit.cli.console import listed, note, report
-from circuit.cli.options import DesignName, Json, check_outputs, split_list
+from circuit.cli.console import listed, note, progress_bar, report
+from circuit.cli.options import DesignName, Json, Seed, check_outputs, split_list, split_names
+from circuit.errors import InputError, quoted
 
 if TYPE_CHECKING:
+    from circuit.analysis.portrait import Portrait
+    from circuit.analysis.projection import Projection
     from circuit.stability import Equilibrium
+
+_MOST_PANELS = 8
+_MOST_LISTED = 16
 
 
 class Plane(StrEnum):
@@ -28,25 +35,89 @@ def portrait(
     start: Annotated[
         list[str] | None, typer.Option(metavar="U,U", help="Draw the trajectory from this u. Repeat it for more.")
     ] = None,
+    hide: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="LAYER,…",
+            help="Leave out basins, energy, flow, nullclines, separatrices, trajectories or equilibria.",
+        ),
+    ] = None,
+    surface: Annotated[bool, typer.Option("--surface", help="Draw the energy as a surface in 3D.")] = False,
+    gains: Annotated[str | None, typer.Option(metavar="G,G,…", help="Draw a panel at each of these gains.")] = None,
+    pair: Annotated[str | None, typer.Option(metavar="I,J", help="Draw these neurons, with the others held.")] = None,
+    held: Annotated[
+        str | None, typer.Option(metavar="U,U,…", help="With --pair: each neuron's u, if not where the run settles.")
+    ] = None,
+    project: Annotated[
+        str | None, typer.Option(metavar="ONTO", help="Project all outputs onto the patterns, or on principal axes.")
+    ] = None,
+    seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Draw the phase portrait of a two-neuron design."""
+    """Draw the phase portrait of two neurons, or a projection of more."""
     from circuit.files.designs import files_of
+    from circuit.limits import require_within
 
     design = circuit.load(source)
     check_outputs([output], files_of(source))
     circuit.plot.require_format(output)
+    projected = project is not None or (pair is None and design.network.size > 2)
+    if projected:
+        planar = {"--pair": pair, "--held": held, "--surface": surface, "--plane u": plane is Plane.U}
+        if clash := next((name for name, given in planar.items() if given), None):
+            raise InputError(f"{clash} is for two neurons, and not for a projection; use --pair without --project")
     starts = [split_list(text) for text in start] if start else None
-    result = circuit.phase_portrait(design, "V" if plane is Plane.V else "u", starts)
-    circuit.plot.save(circuit.plot.portrait(result), output)
+    hidden = [name for text in hide or () for name in split_names(text) or ()] + ["basins"] * surface
+    designs = [design] if gains is None else [circuit.at_gain(design, gain) for gain in split_list(gains)]
+    require_within(len(designs), _MOST_PANELS, "gains in a row")
+    neurons = None if pair is None else _numbers(pair)
+    inputs = None if held is None else split_list(held)
+
+    with progress_bar() as progress:
+        results = [
+            circuit.projected_portrait(one, project, starts, hide=hidden, seed=seed, progress=progress)
+            if projected
+            else circuit.phase_portrait(one, plane, starts, hide=hidden, pair=neurons, held=inputs, progress=progress)
+            for one in designs
+        ]
+    records = [_record(result) for result in results]
+    if gains is None:
+        draw: Any = circuit.plot.projection if projected else circuit.plot.surface if surface else circuit.plot.portrait
+        picture, record, rows = draw(results[0]), records[0], _rows(results[0])
+    else:
+        picture = circuit.plot.row(results, title=design.title, surfaces=surface)
+        values = [one.network.amplifier.gain.max() for one in designs]
+        record = {"panels": [{"gain": gain, **panel} for gain, panel in zip(values, records, strict=True)]}
+        rows = [row for result in results for row in [("panel", result.title), *_rows(result)]]
+    circuit.plot.save(picture, output)
     if design.schedule:
         note(design.schedule.final_note)
-    record = {
-        "title": design.title,
-        "file": str(output),
-        "equilibria": list(map(equilibrium_record, result.equilibria)),
-    }
-    report(as_json, record, design.title, [*map(equilibrium_row, result.equilibria), ("wrote", str(output))])
+    report(
+        as_json, {"title": design.title, "file": str(output), **record}, design.title, [*rows, ("wrote", str(output))]
+    )
+
+
+def _numbers(pair: str) -> list[int]:
+    try:
+        return [int(number) for number in split_list(pair)]
+    except ValueError:
+        raise InputError(f"--pair: got {quoted(pair)}; expected two neurons' numbers, such as 1,3") from None
+
+
+def _record(result: Portrait | Projection) -> dict[str, Any]:
+    points = result.equilibria
+    records = list(map(equilibrium_record, points))
+    return {"note": result.note or None, "complete": points.complete, "reason": points.reason, "equilibria": records}
+
+
+def _rows(result: Portrait | Projection) -> list[tuple[str, str]]:
+    points = result.equilibria
+    rows = [("shows", result.note)] if result.note else []
+    if len(points) <= _MOST_LISTED:
+        rows += map(equilibrium_row, points)
+    else:
+        rows += [(kind, f"{count:,}") for kind, count in Counter(point.kind for point in points).items()]
+    return [*rows, ("complete", f"{'yes' if points.complete else 'no'}. {points.reason}")]
 
 
 def equilibrium_record(equilibrium: Equilibrium) -> dict[str, Any]:

@@ -1,21 +1,29 @@
 """Pictures of results. Every plot takes `ax=`, and its data stay in SI base units whatever prefix the axes show."""
 
+from circuit.plot.bifurcations import bifurcation
 from circuit.plot.board import amplifiers, weights
 from circuit.plot.overlays import overlay, overlay_energy
+from circuit.plot.panels import row
 from circuit.plot.plane import portrait
+from circuit.plot.projected import projection
+from circuit.plot.relief import surface
 from circuit.plot.saving import require_format, save
 from circuit.plot.traces import energy, inputs, outputs, waveforms
 
 __all__ = [
     "amplifiers",
+    "bifurcation",
     "energy",
     "inputs",
     "outputs",
     "overlay",
     "overlay_energy",
     "portrait",
+    "projection",
     "require_format",
+    "row",
     "save",
+    "surface",
     "waveforms",
     "weights",
 ]

@@ -1,62 +1,77 @@
-"""The phase portrait. It is drawn in layers, from the energy at the back to the equilibria at the front."""
+"""The phase portrait. It is drawn in layers, from the basins at the back to the equilibria at the front."""
 
 from __future__ import annotations
 
+from itertools import cycle
+
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm, LinearSegmentedColormap
 from matplotlib.lines import Line2D
-from matplotlib.patches import FancyArrowPatch
+from matplotlib.patches import Patch
 
-from circuit.analysis.portrait import EnergyKind, Plane, Portrait
+from circuit.analysis.basin_map import CYCLE, UNRESOLVED, BasinMap
+from circuit.analysis.plane import Plane
+from circuit.analysis.portrait import Layer, Portrait
+from circuit.analysis.relief import EnergyKind, Landscape
 from circuit.arrays import Floats
 from circuit.errors import InputError, quoted
-from circuit.plot.style import GREY, INK, VERMILION, YELLOW, axes_for, label_axis, set_title
+from circuit.plot.marks import draw_curves, draw_equilibria, draw_key, draw_paths, draw_words
+from circuit.plot.style import BLUE, GREY, INK, axes_for, label_axis
 from circuit.stability import Kind
-from circuit.trajectory import Status
 from circuit.units import VOLT, WATT
 
-_DEPTHS = LinearSegmentedColormap.from_list(
+DEPTHS = LinearSegmentedColormap.from_list(
     "depths", [(0, "#62a0d0"), (0.2, "#a3c9e5"), (0.55, "#d5e7f3"), (1, "#fbfcfd")]
 )
-_ENERGY_NAMES = {
+ENERGY_NAMES = {
     EnergyKind.PLAIN: "Energy $E$",
     EnergyKind.WEIGHTED: "Weighted energy $E$",
     EnergyKind.NO_GUARANTEE: "Energy of the symmetric part: no guarantee that it falls",
 }
-_MARKS = {
-    Kind.STABLE: ("Stable state", "o", 12, INK, "white"),
-    Kind.SADDLE: ("Saddle", "X", 13, YELLOW, INK),
-    Kind.UNSTABLE: ("Unstable point", "o", 10, "white", INK),
-    Kind.MARGINAL: ("Marginal point", "D", 9, "#bbbbbb", INK),
-}
-"""The name, shape, size, fill and edge of each kind's mark. They differ in black and white too."""
+_SHADOWS = LinearSegmentedColormap.from_list("shadows", [(0, "#1c304640"), (0.35, "#1c30461a"), (1, "#1c304600")])
+"""Over basins, the energy only darkens their colours."""
+_BASIN_COLOURS = ("#d3e9fb", "#fdeccb", "#d6f2df", "#fbdfe4", "#f7f7c4", "#cdf1f1", "#ecdccd")
+_CYCLE_COLOUR, _UNRESOLVED_COLOUR = "#e9defa", "#f2f2f2"
+_NULLCLINES = ((BLUE, (0, (5, 2))), ("#00795a", (0, (5, 1.5, 1, 1.5))))
 
 
 def portrait(portrait: Portrait, ax: Axes | None = None) -> Axes:
     """Draw what `phase_portrait` computed."""
+    require_portrait(portrait)
+    ax = axes_for(ax, 7.4, 7.6)
+    draw_words(ax, portrait, draw_key(ax, draw_plane(ax, portrait, scale=True)))
+    return ax
+
+
+def require_portrait(portrait: object) -> None:
     if not isinstance(portrait, Portrait):
         raise InputError(f"got {quoted(portrait)}; expected the Portrait that phase_portrait returns")
-    ax = axes_for(ax, 7.4, 7.0)
+
+
+def draw_plane(ax: Axes, portrait: Portrait, *, scale: bool = False) -> list[Artist]:
+    """The layers, with or without a `scale` of energy beside them. It returns the entries for a key."""
     _draw_frame(ax, portrait)
-    _draw_energy(ax, portrait)
-    flow = _draw_flow(ax, portrait)
-    paths = _draw_paths(ax, portrait)
-    handles = [*_draw_equilibria(ax, portrait), *paths, flow]
-    ax.legend(
-        handles=handles,
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0),
-        borderaxespad=4.2,  # in font sizes, so that it clears the axis label on axes of any size
-        ncols=len(handles) if len(handles) <= 5 and ax.bbox.width > 5 * ax.figure.dpi else 3,
-        frameon=False,
-        columnspacing=1.4,
-        handlelength=1.6,
-        handletextpad=0.5,
-        labelspacing=0.8,
-    )
-    set_title(ax, portrait.title)
-    return ax
+    layers = portrait.layers
+    key: list[Artist] = []
+    if Layer.EQUILIBRIA in layers:
+        for kind in Kind:
+            key += draw_equilibria(ax, kind, portrait.positions(kind))
+        key += _draw_continua(ax, portrait)
+    key += draw_paths(ax, portrait, np.ptp(portrait.bounds, axis=0))
+    if Layer.FLOW in layers:
+        key.append(_draw_flow(ax, portrait))
+    if Layer.NULLCLINES in layers:
+        for number, branches, (colour, dashes) in zip(portrait.neurons, portrait.nullclines, _NULLCLINES, strict=True):
+            key += draw_curves(ax, branches, rf"$\dot u_{{{number}}} = 0$", c=colour, ls=dashes, lw=1.5, zorder=2.4)
+    if Layer.SEPARATRICES in layers:
+        key += draw_curves(ax, portrait.separatrices, "Separatrix", color=INK, linewidth=1.8, zorder=2.6)
+    if portrait.basins:
+        key += _draw_basins(ax, portrait.basins, portrait.bounds)
+    if Layer.ENERGY in layers and len(portrait.landscape.levels) > 1:
+        key += _draw_energy(ax, portrait.landscape, over_basins=bool(portrait.basins), scale=scale)
+    return key
 
 
 def _draw_frame(ax: Axes, portrait: Portrait) -> None:
@@ -68,24 +83,54 @@ def _draw_frame(ax: Axes, portrait: Portrait) -> None:
     ax.set_box_aspect(1)
     ax.grid(False)
     ax.locator_params(nbins=6, steps=[1, 2, 2.5, 5, 10])
+    label_plane(ax, portrait)
+
+
+def label_plane(ax: Axes, portrait: Portrait) -> None:
     name = "Output" if portrait.plane is Plane.OUTPUTS else "Input"
-    for number, (axis, ends) in enumerate(zip((ax.xaxis, ax.yaxis), portrait.bounds.T, strict=True), 1):
-        label_axis(axis, f"{name} ${portrait.plane}_{number}$", VOLT, np.abs(ends).max())
+    for number, axis, ends in zip(portrait.neurons, (ax.xaxis, ax.yaxis), portrait.bounds.T, strict=True):
+        index = str(number) if number < 10 else f"{{{number}}}"
+        label_axis(axis, f"{name} ${portrait.plane}_{index}$", VOLT, np.abs(ends).max())
         axis.label.set_fontsize("large")
 
 
-def _draw_energy(ax: Axes, portrait: Portrait) -> None:
-    landscape = portrait.landscape
-    if len(levels := landscape.levels) < 2:
-        return
-    grid = landscape.x, landscape.y, landscape.energies
+def _draw_basins(ax: Axes, basins: BasinMap, bounds: Floats) -> list[Artist]:
+    # The outer cells reach the edge of the picture, which their centres do not.
+    x, y = (np.r_[low, axis, high] for low, axis, high in zip(bounds[0], (basins.x, basins.y), bounds[1], strict=True))
+    labels = np.unique(basins.labels).tolist()
+    states = [label for label in labels if label >= 0]
+    looks = {label: ("Basins", colour, None) for label, colour in zip(states, cycle(_BASIN_COLOURS))}
+    others = {CYCLE: ("Basin of a cycle", _CYCLE_COLOUR, None), UNRESOLVED: ("Unresolved", _UNRESOLVED_COLOUR, "/")}
+    key: dict[str, Artist] = {}
+    for label, (name, colour, hatch) in (looks | others).items():
+        if label in labels:
+            inside = np.pad(basins.labels == label, 1, "edge").astype(float)
+            area = ax.contourf(x, y, inside, [0.5, 1.5], colors=colour, hatches=[hatch], zorder=-1)
+            area.set(label=name, edgecolor="#c4c9ce", linewidth=0)
+            key.setdefault(name, Patch(facecolor=colour, edgecolor=GREY, linewidth=0.5, hatch=hatch, label=name))
+    return [*key.values(), *draw_curves(ax, basins.cycles, "Cycle", color="#5b2a91", linewidth=2.8, zorder=3.5)]
+
+
+def _draw_continua(ax: Axes, portrait: Portrait) -> list[Line2D]:
+    for outline in portrait.continua:
+        if np.array_equal(outline[0], outline[-1]):
+            ax.fill(*outline.T, color=GREY, alpha=0.5, linewidth=0, zorder=2.8)
+    return draw_curves(ax, portrait.continua, "Continuum of equilibria", color=GREY, linewidth=5, zorder=2.8)
+
+
+def _draw_energy(ax: Axes, landscape: Landscape, *, over_basins: bool, scale: bool) -> list[Line2D]:
+    grid, levels = (landscape.x, landscape.y, landscape.energies), landscape.levels
+    colours, name = _SHADOWS if over_basins else DEPTHS, ENERGY_NAMES[landscape.kind]
     # Shades go by the level's rank, not its energy, or a shallow well would have the colour of its surroundings.
-    norm = BoundaryNorm(levels, _DEPTHS.N, extend="both")
-    shades = ax.contourf(*grid, levels=levels, cmap=_DEPTHS, norm=norm, extend="both", zorder=0)
-    ax.contour(*grid, levels=levels, colors="#35658c", linewidths=0.5, linestyles="solid", alpha=0.6, zorder=1)
+    norm = BoundaryNorm(levels, colours.N, extend="both")
+    shades = ax.contourf(*grid, levels=levels, cmap=colours, norm=norm, extend="both", zorder=0)
+    ax.contour(*grid, levels=levels, colors=GREY, linewidths=0.4, linestyles="solid", alpha=0.55, zorder=1)
+    if not scale:
+        return [Line2D([], [], color=GREY, linewidth=0.6, label=name)]
     bar = ax.figure.colorbar(shades, cax=ax.inset_axes((1.03, 0, 0.035, 1)), ticks=levels[::2])
-    label_axis(bar.ax.yaxis, _ENERGY_NAMES[landscape.kind], WATT, np.abs(levels).max(), np.diff(levels).min() / 4)
+    label_axis(bar.ax.yaxis, name, WATT, np.abs(levels).max(), np.diff(levels).min() / 4)
     bar.minorticks_off()
+    return []
 
 
 def _draw_flow(ax: Axes, portrait: Portrait) -> Line2D:
@@ -93,7 +138,7 @@ def _draw_flow(ax: Axes, portrait: Portrait) -> Line2D:
     span = np.ptp(portrait.bounds, axis=0)
     speeds = np.hypot(*(portrait.flow.velocities / span).T)
     moving = speeds > 1e-12 * speeds.max()
-    arrows = 0.032 * portrait.flow.velocities[moving] / speeds[moving, None]
+    arrows = 0.028 * portrait.flow.velocities[moving] / speeds[moving, None]
     ax.quiver(
         *portrait.flow.positions[moving].T,
         *arrows.T,
@@ -102,57 +147,10 @@ def _draw_flow(ax: Axes, portrait: Portrait) -> Line2D:
         scale=1,
         pivot="middle",
         color=INK,
-        alpha=0.45,
+        alpha=0.3,
         width=0.0024,
         headwidth=4.5,
         headlength=5,
         zorder=2,
     )
     return Line2D([], [], color=GREY, marker=r"$\rightarrow$", markersize=13, mew=0, linestyle="none", label="Flow")
-
-
-def _draw_paths(ax: Axes, portrait: Portrait) -> list[Line2D]:
-    if not portrait.paths:
-        return []
-    span = np.ptp(portrait.bounds, axis=0)
-    starts = np.array([path[0] for path in portrait.paths])
-    taken = np.vstack([starts, *map(portrait.positions, Kind)]) / span
-    for path in portrait.paths:
-        (line,) = ax.plot(*path.T, color=VERMILION, linewidth=1.6, zorder=3, label="Trajectory")
-        if (head := _arrowhead(path / span, taken)) is not None:
-            taken = np.vstack([taken, head[1]])
-            tail, tip = map(tuple, head * span)
-            style = "-|>,head_length=8,head_width=3.4"
-            ax.add_patch(
-                FancyArrowPatch(tail, tip, arrowstyle=style, shrinkA=0, shrinkB=0, color=VERMILION, lw=0, zorder=3)
-            )
-    (marks,) = ax.plot(*starts.T, "s", ms=5.5, color=VERMILION, mec="white", mew=0.8, zorder=4, label="Start")
-    # Unmarked, the last turn of a spiral that was cut short would pass for a cycle.
-    unfinished = (Status.UNSETTLED, Status.FAILED)
-    ends = [path[-1] for path, run in zip(portrait.paths, portrait.runs, strict=True) if run.status in unfinished]
-    if not ends:
-        return [line, marks]
-    return [line, marks, *ax.plot(*np.transpose(ends), ".", ms=7, color=INK, zorder=4, label="Ends unsettled")]
-
-
-def _arrowhead(path: Floats, taken: Floats) -> Floats | None:
-    """The tail and tip of an arrowhead early on a path and clear of other marks, in shares of the picture's size."""
-    along = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(path, axis=0).T))])
-    length = 0.022
-    if along[-1] < 3 * length:
-        return None
-    first = min(0.2, along[-1] / 2 + length / 2)
-    places = np.linspace(first, min(along[-1], first + 1), 50)
-    tails, tips = (np.column_stack([np.interp(at, along, axis) for axis in path.T]) for at in (places - length, places))
-    clearance = np.linalg.norm(tips[:, None] - taken, axis=-1).min(axis=1)
-    straight = np.hypot(*(tips - tails).T) > 0.97 * length
-    best = np.argmax(np.minimum(clearance, 2 * length) * straight)
-    return np.array([tails[best], tips[best]])
-
-
-def _draw_equilibria(ax: Axes, portrait: Portrait) -> list[Line2D]:
-    lines = []
-    for kind, (name, shape, size, fill, edge) in _MARKS.items():
-        if len(points := portrait.positions(kind)):
-            lines += ax.plot(*points.T, shape, ms=size, mfc=fill, mec=edge, mew=1.2, zorder=5, label=name)
-    return lines

@@ -46,9 +46,12 @@ def label_axis(axis: Axis, name: str, unit: Unit, magnitude: float, resolution: 
     axis.set_label_text(f"{name} ({prefix}{unit.symbol})")
 
 
+def plain_title(title: str) -> str:
+    printable = "".join(letter if letter.isprintable() else " " for letter in title)
+    return textwrap.fill(printable, 56, max_lines=3, placeholder=" …")
+
+
 def set_title(ax: Axes, title: str) -> None:
     """A user's title, as plain text: dollars and backslashes are not mathematics."""
     if title:
-        printable = "".join(letter if letter.isprintable() else " " for letter in title)
-        lines = textwrap.fill(printable, 56, max_lines=3, placeholder=" …")
-        ax.set_title(lines, parse_math=False, usetex=False, fontsize="x-large", pad=10)
+        ax.set_title(plain_title(title), parse_math=False, usetex=False, fontsize="x-large", pad=10)

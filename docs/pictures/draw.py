@@ -2,10 +2,34 @@
 
 from pathlib import Path
 
+from PIL import Image
+
 import circuit
+from circuit import plot
 
 HERE = Path(__file__).parent
 
-circuit.plot.save(
-    circuit.plot.portrait(circuit.phase_portrait(circuit.load("textbook-pair"))), HERE / "textbook-pair.png"
-)
+
+def save(picture, name, width=900):
+    """Smaller and with a palette, to keep the repository light."""
+    path = HERE / f"{name}.png"
+    plot.save(picture, path)
+    image = Image.open(path).convert("RGB")
+    image.thumbnail((width, 2 * width), Image.Resampling.BOX)
+    image.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=3, dither=Image.Dither.NONE).save(path, optimize=True)
+
+
+pair, memory = circuit.load("textbook-pair"), circuit.load("memory")
+latches = circuit.Design(circuit.Network([[1, 0.15], [0.15, 1]], circuit.Tanh(2.5)), "Two weakly coupled latches")
+oscillator = circuit.Design(circuit.Network([[1, -1], [1, 1]], circuit.Tanh(1.6)), "An oscillator")
+
+portrait = circuit.phase_portrait(pair)
+save(plot.portrait(portrait), "textbook-pair")
+save(plot.surface(portrait), "surface")
+panels = [circuit.phase_portrait(circuit.at_gain(pair, gain), hide=["flow", "trajectories"]) for gain in (0.8, 1.4, 4)]
+save(plot.row(panels, title=pair.title), "gains", 1500)
+save(plot.portrait(circuit.phase_portrait(latches, "u", hide=["energy", "trajectories"])), "latches")
+save(plot.portrait(circuit.phase_portrait(oscillator, "u", [[0.05, 0], [2.4, 2]], hide="energy")), "oscillator")
+save(plot.bifurcation(circuit.bifurcation(pair, "gain", 0.5, 3)), "pitchfork")
+save(plot.projection(circuit.projected_portrait(memory)), "projection")
+save(plot.portrait(circuit.phase_portrait(circuit.load("converter"), pair=(3, 4))), "pair")

@@ -1,16 +1,19 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import sparse
 from scipy.ndimage import label
 
 from circuit.amplifiers import Arctan, Clip, Logistic, Table, Tanh
-from circuit.analysis.portrait import phase_portrait
+from circuit.analysis import portrait as module
 from circuit.design import Design
 from circuit.errors import InputError
 from circuit.network import Network
 from circuit.stability import Kind
-from tests.networks import PAIR, RING, tight_reference
+from tests.networks import KINDS, PAIR, RING, random_network, tight_reference
 
+phase_portrait = partial(module.phase_portrait, hide="basins")
 TEXTBOOK = Network(PAIR, Arctan(1.4))
 OSCILLATOR = Network([[1, -1], [1, 1]], Tanh(1.6))
 
@@ -125,10 +128,42 @@ def test_spirals_at_a_hopf_point_are_cut_short():
     assert len(run.times) < 5000
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_pair_feels_the_currents_of_the_whole_network_with_the_others_held(kind):
+    rng = np.random.default_rng(1)
+    network = random_network(rng, kind, 4, 2).replace(weights=rng.normal(size=(4, 4)))
+    held = np.array([9, 0.3, 9, -0.2])
+    portrait = phase_portrait(network, "u", [], pair=(3, 1), held=held)
+    states = np.tile(held, (len(portrait.flow.positions), 1))
+    states[:, [2, 0]] = portrait.flow.positions
+    assert portrait.flow.velocities == pytest.approx(network.field(states)[:, [2, 0]])
+
+
+def test_the_others_are_held_where_the_run_settles_or_else_where_it_starts():
+    latch = Design(Network(np.ones((3, 3)), Clip(2)), start=[-1, -1, 0.1])
+    assert "run settles: V3 = −1 V" in " ".join(phase_portrait(latch, starts=[], pair=(1, 2)).note.split())
+    assert "does not settle" in phase_portrait(Network(RING, Tanh(4)), starts=[], pair=(1, 2)).note
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"hide": ["basin"]}, "hide: got 'basin'.*basins"),
+        ({"pair": (1, 1)}, "two different neurons"),
+        ({"pair": (0, 1)}, "from 1 to 2"),
+        ({"held": [0, 0]}, "only two neurons"),
+        ({"resolution": 0.5}, "resolution"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(InputError, match=message):
+        module.phase_portrait(TEXTBOOK, **options)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((Network(RING),), "has 3.*--plot"),
+        ((Network(RING),), "has 3.*pair=.*projected_portrait"),
         ((Network([[1]]),), "has 1.*waveforms"),
         ((PAIR,), "expected a Network"),
         ((TEXTBOOK, "w"), "plane: got 'w'"),

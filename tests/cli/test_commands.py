@@ -93,6 +93,18 @@ def test_portrait_lists_the_equilibria(cli):
     assert "<svg" in Path("p.svg").read_text()
 
 
+def test_portrait_at_several_gains_says_which_lists_are_proved(cli):
+    hide = ("--hide", "basins,flow", "--hide", "trajectories")
+    panels = cli("portrait", "textbook-pair", "-o", "p.png", "--gains", "1,4", *hide, "--json").json["panels"]
+    assert [(p["gain"], p["complete"], len(p["equilibria"])) for p in panels] == [(1, False, 1), (4, True, 3)]
+
+
+def test_portrait_of_many_neurons_is_a_projection_unless_a_pair_is_chosen(cli):
+    arguments = ("portrait", "memory", "-o", "p.png", "--hide", "trajectories")
+    assert "A projection of 8 outputs" in cli(*arguments).out
+    assert "Neurons 1 and 3 of 8" in cli(*arguments, "--pair", "1,3", "--surface", "--json").json["note"]
+
+
 def test_netlist_goes_to_a_file_or_to_standard_output(cli):
     assert cli("netlist", "ring-oscillator", "-o", "ring.cir").status == 0
     assert cli("netlist", "ring-oscillator").out == Path("ring.cir").read_text()
@@ -127,7 +139,11 @@ def test_examples_are_listed(cli):
         ("simulate flip-flop --csv run.csv --plot run.gif", "run.gif"),
         ("simulate flip-flop --csv run.png --plot run.png", "two outputs"),
         ("netlist flip-flop -o nowhere/deck.cir", "folder does not exist"),
-        ("portrait memory -o p.png", "needs exactly 2 neurons"),
+        ("portrait memory -o p.png --surface", "use --pair"),
+        ("portrait memory -o p.png --pair 1,x", "such as 1,3"),
+        ("portrait memory -o p.png --pair 1,9", "from 1 to 8"),
+        ("portrait flip-flop -o p.png --gains 1,-2", "gain"),
+        ("portrait flip-flop -o p.png --hide flow,basin", "basins"),
     ],
 )
 def test_bad_arguments_exit_with_2_and_write_nothing(arguments, words, cli):

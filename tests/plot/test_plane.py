@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -9,12 +10,13 @@ from matplotlib.quiver import Quiver
 
 from circuit import plot
 from circuit.amplifiers import Arctan, Clip, Tanh
-from circuit.analysis.portrait import phase_portrait
+from circuit.analysis import portrait as module
 from circuit.design import Design
 from circuit.errors import InputError
 from circuit.network import Network
 from tests.networks import PAIR
 
+phase_portrait = partial(module.phase_portrait, resolution=20)
 TEXTBOOK = Network(PAIR, Arctan(1.4))
 FLIP_FLOP = Network([[0, "-10uS"], ["-10uS", 0]], Clip(4, "50mV"), capacitance="10n", leak_resistance="100k")
 
@@ -31,7 +33,8 @@ def test_marks_are_on_the_equilibria_and_runs_lead_from_start_to_state():
     assert drawn(ax, "Start")[0][0] == pytest.approx(start)
     assert drawn(ax, "Trajectory")[0][[0, -1]] == pytest.approx(np.array([start, [state, state]]))
     names = [text.get_text() for text in ax.get_legend().get_texts()]
-    assert names == ["Stable state", "Saddle", "Trajectory", "Start", "Flow"]
+    assert names[:5] == ["Stable state", "Saddle", "Trajectory", "Start", "Flow"]
+    assert names[5:] == [r"$\dot u_{1} = 0$", r"$\dot u_{2} = 0$", "Separatrix", "Basins"]
     assert pyplot.gcf() is ax.figure
 
 
@@ -58,6 +61,47 @@ def test_arrows_point_along_the_flow():
 def test_end_of_a_run_on_a_line_of_equilibria_is_marked():
     ax = plot.portrait(phase_portrait(Network(PAIR, Clip(1)), starts=[[0.8, 0.2]]))
     assert drawn(ax, "Ends unsettled")[0][0] == pytest.approx([0.5, 0.5])
+
+
+def test_nullclines_separatrix_and_basins_lie_where_they_should():
+    ax = plot.portrait(phase_portrait(Network([[0, -1], [-1, 0]], Tanh(2)), "u", starts=[]))
+    (first,), (second,) = (drawn(ax, rf"$\dot u_{{{number}}} = 0$") for number in (1, 2))
+    assert first[:, 0] == pytest.approx(-np.tanh(2 * first[:, 1]), abs=1e-3)
+    assert second[:, 1] == pytest.approx(-np.tanh(2 * second[:, 0]), abs=1e-3)
+    u1, u2 = np.vstack(drawn(ax, "Separatrix")).T
+    assert u1 == pytest.approx(u2, abs=1e-6)
+    upper, lower = (item for item in ax.collections if item.get_label() == "Basins")
+    points = [(-1, 0.5), (0.8, 1.1), (0.5, -1), (1.1, 0.8)]
+    assert upper.get_paths()[0].contains_points(points).tolist() == [True, True, False, False]
+    assert lower.get_paths()[0].contains_points(points).tolist() == [False, False, True, True]
+    assert not np.array_equal(upper.get_facecolor(), lower.get_facecolor())
+    assert not ax.texts
+
+
+@pytest.mark.parametrize(("gain", "name"), [(1.6, "Basin of a cycle"), (1, "Unresolved")])
+def test_cycles_and_unresolved_points_are_shaded_apart(gain, name):
+    ax = plot.portrait(phase_portrait(Network([[1, -1], [1, 1]], Tanh(gain)), starts=[], hide=["energy", "flow"]))
+    assert [item.get_label() for item in ax.collections] == [name]
+
+
+def test_a_continuum_is_drawn_as_its_line_and_the_list_is_not_called_complete():
+    ax = plot.portrait(phase_portrait(Network([[0, -2], [-0.5, 0]], Clip(1)), "u", starts=[]))
+    u1, u2 = np.vstack(drawn(ax, "Continuum of equilibria")).T
+    assert u1 == pytest.approx(-2 * u2, abs=1e-4)
+    assert (u1.min(), u1.max()) == pytest.approx((-1, 1), abs=1e-3)
+    assert not drawn(ax, "Marginal point")
+    assert "not proved complete" in ax.texts[0].get_text()
+
+
+def test_every_layer_can_be_hidden():
+    ax = plot.portrait(phase_portrait(TEXTBOOK, hide=module.Layer))
+    assert not [*ax.lines, *ax.collections, *ax.patches, *ax.child_axes]
+
+
+def test_a_pair_is_named_and_says_what_the_others_do():
+    ax = plot.portrait(phase_portrait(Network(np.ones((3, 3)), Tanh(2)), starts=[], pair=(3, 1), held=[0, 0, 0]))
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("Output $V_3$ (V)", "Output $V_1$ (V)")
+    assert "held as given: V2 = 0 V" in " ".join(ax.texts[0].get_text().split())
 
 
 def test_axes_carry_prefixes():
@@ -87,7 +131,7 @@ def test_nothing_is_clipped_or_overlaps():
 def test_draws_into_given_axes_only():
     left, right = Figure().subplots(1, 2)
     assert plot.portrait(phase_portrait(TEXTBOOK, starts=[]), ax=right) is right
-    assert (len(left.lines), len(right.lines), pyplot.get_fignums()) == (0, 2, [])
+    assert (len(left.lines), len(right.lines), pyplot.get_fignums()) == (0, 6, [])
 
 
 def test_title_stays_text(tmp_path):

@@ -1,0 +1,105 @@
+"""The designs that portraits are drawn of: after the schedule, at another gain, or cut down to two neurons."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from circuit.amplifiers import SIGMOIDS, Amplifier, Table
+from circuit.arrays import Floats, Progress
+from circuit.design import Design, as_design, checked_start
+from circuit.errors import InputError, located, quoted
+from circuit.network import Network
+from circuit.solvers import simulate
+from circuit.trajectory import Status
+from circuit.units import RATIO, VOLT, Value, Values, positive_value, show
+
+_MOST_LISTED = 8
+
+
+def final_design(subject: Network | Design) -> Design:
+    """Without a schedule or a duration, since a portrait shows where starts lead in the end."""
+    design = as_design(subject)
+    title = f"{design.title} (after the schedule's end)".lstrip() if design.schedule else design.title
+    return Design(design.after_schedule().network, title, patterns=design.patterns, start=design.start)
+
+
+def at_gain(subject: Network | Design, gain: Value) -> Design:
+    """The design after its schedule, with every amplifier at this gain, and titled by it."""
+    design, value = final_design(subject), positive_value("gain", gain, RATIO)
+    amplifier = design.network.amplifier
+    network = design.network.replace(amplifier=amplifier.stretched(amplifier.gain / value))
+    return Design(network, f"Gain {value:g}", patterns=design.patterns, start=design.start)
+
+
+def held_pair(
+    design: Design, pair: Sequence[int] | None, held: Values | None, progress: Progress
+) -> tuple[Design, tuple[int, int], str]:
+    """Two neurons as a circuit of their own, their numbers, and a note on the others, whose outputs become bias."""
+    network = design.network
+    first, second = _checked_pair(pair, network.size)
+    kept = [first - 1, second - 1]
+    others = np.delete(np.arange(network.size), kept)
+    outputs, note = np.zeros(network.size), ""
+    if len(others):
+        inputs, where = _held_inputs(design, held, progress)
+        outputs[others] = network.amplifier(inputs)[others]
+        values = [f"V{other + 1} = {show(outputs[other], VOLT, 3)}" for other in others[:_MOST_LISTED]]
+        listed = ", ".join(value.replace("= -", "= −").replace(" ", "\N{NO-BREAK SPACE}") for value in values)
+        note = (
+            f"Neurons {first} and {second} of {network.size}, with the others held {where}: "
+            f"{listed}{', …' * (len(others) > _MOST_LISTED)}. Energy and equilibria are those of this pair alone."
+        )
+    elif held is not None:
+        raise InputError("got inputs to hold, and there are only two neurons; expected a larger network")
+    columns = network.weights.product(np.equal.outer(kept, np.arange(network.size)).astype(float))
+    alone = Network(
+        columns[:, kept].T,
+        _amplifier_of(network, kept),
+        bias=(network.bias + network.weights.product(outputs))[kept],
+        capacitance=network.capacitance[kept],
+        total_resistance=network.resistance[kept],
+    )
+    return (
+        Design(alone, design.title, start=None if design.start is None else design.start[kept]),
+        (first, second),
+        note,
+    )
+
+
+def _checked_pair(pair: object, size: int) -> tuple[int, int]:
+    if size == 1:
+        raise InputError(
+            "a portrait needs at least 2 neurons, and this network has 1; plot it against time instead, with "
+            "`circuit simulate DESIGN --plot FILE` or circuit.plot.waveforms"
+        )
+    if pair is None and size > 2:
+        raise InputError(
+            f"a phase portrait shows 2 neurons, and this network has {size}; choose them, as with pair=(1, 2), "
+            "or use circuit.projected_portrait"
+        )
+    numbers = (1, 2) if pair is None else tuple(pair) if isinstance(pair, Sequence | np.ndarray) else ()
+    known = all(isinstance(number, int | np.integer) and 1 <= number <= size for number in numbers)
+    if not known or len(numbers) != 2 or numbers[0] == numbers[1]:
+        raise InputError(f"pair: got {quoted(pair)}; expected two different neurons from 1 to {size}")
+    return int(numbers[0]), int(numbers[1])
+
+
+def _held_inputs(design: Design, held: Values | None, progress: Progress) -> tuple[Floats, str]:
+    if held is not None:
+        with located("held"):
+            return checked_start(held, design.network.size), "as given"
+    run = simulate(design, progress=progress)
+    if run.status is Status.SETTLED:
+        return run.inputs[-1], "where the design's run settles"
+    return run.inputs[0], "where the design's run starts, since it does not settle"
+
+
+def _amplifier_of(network: Network, kept: list[int]) -> Amplifier:
+    amplifier = network.amplifier
+    if isinstance(amplifier, Table):
+        inputs, outputs = zip(*(amplifier.points[neuron % len(amplifier.points)] for neuron in kept), strict=True)
+        return Table(inputs, outputs)
+    gain, swing = (values[kept] if values.ndim else values for values in (amplifier.gain, amplifier.swing))
+    return SIGMOIDS[amplifier.kind](gain, swing)

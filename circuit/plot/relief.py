@@ -1,0 +1,79 @@
+"""The energy of two neurons as a surface in 3D, with the trajectories running down it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from numpy.lib.stride_tricks import sliding_window_view
+
+from circuit.analysis.portrait import Layer, Portrait
+from circuit.analysis.relief import EnergyKind
+from circuit.arrays import Floats
+from circuit.errors import InputError, quoted
+from circuit.plot.marks import draw_curves, draw_equilibria, draw_key, draw_words
+from circuit.plot.plane import DEPTHS, ENERGY_NAMES, label_plane, require_portrait
+from circuit.plot.style import GREY, INK, VERMILION, label_axis, new_figure
+from circuit.stability import Kind
+from circuit.units import WATT
+
+
+def surface(portrait: Portrait, ax: Axes | None = None) -> Axes:
+    """Draw the energy that `phase_portrait` computed. `ax` must have been made with `projection="3d"`."""
+    require_portrait(portrait)
+    ax = new_figure(7.4, 7.0).add_subplot(projection="3d") if ax is None else ax
+    draw_words(ax, portrait, draw_key(ax, draw_surface(ax, portrait), gap=1))
+    return ax
+
+
+def draw_surface(ax: Any, portrait: Portrait) -> list[Artist]:
+    """It returns the entries for a key."""
+    if getattr(ax, "name", None) != "3d":
+        raise InputError(f'ax: got {quoted(ax)}; expected Matplotlib Axes made with projection="3d"')
+    landscape, layers = portrait.landscape, portrait.layers
+    floor, ceiling = landscape.energies.min(), landscape.ceiling
+    depth = ceiling - floor or abs(floor) or 1.0
+    ax.computed_zorder = False  # Matplotlib would hide whole curves behind the surface that they lie on
+    if Layer.ENERGY in layers:
+        x, y = np.meshgrid(landscape.x, landscape.y)
+        heights = np.minimum(landscape.energies, ceiling)
+        # Faces that reach over the ceiling are pressed down to it, which gives the cut a level rim.
+        lowest = sliding_window_view(np.pad(landscape.energies, 1, "edge"), (3, 3)).min(axis=(2, 3))
+        heights[lowest > ceiling] = np.nan
+        colours = DEPTHS(0.7 * np.nan_to_num((heights - floor) / depth))
+        faces = {"rstride": 1, "cstride": 1, "linewidth": 0, "antialiased": False, "rasterized": True}
+        ax.plot_surface(x, y, heights, facecolors=colours, shade=False, zorder=0, **faces)
+        levels = floor + depth * np.linspace(0, 1, 9)[1:]
+        ax.contour(x, y, landscape.energies, levels, colors="#35658c", linewidths=0.4, linestyles="solid", zorder=1)
+
+    def lifted(curves: Sequence[Floats]) -> list[Floats]:
+        points = map(portrait.lifted, curves)
+        return [np.where(xyz[:, 2:] <= ceiling + 1e-3 * depth, xyz, np.nan) for xyz in points]
+
+    key: list[Artist] = []
+    if Layer.EQUILIBRIA in layers:
+        for kind in Kind:
+            key += draw_equilibria(ax, kind, portrait.lifted(portrait.positions(kind)), 0.8)
+        key += draw_curves(ax, lifted(portrait.continua), "Continuum of equilibria", color=GREY, linewidth=5)
+    key += draw_curves(ax, lifted(portrait.paths), "Trajectory", color=VERMILION, linewidth=1.4, zorder=3)
+    if Layer.SEPARATRICES in layers:
+        key += draw_curves(ax, lifted(portrait.separatrices), "Separatrix", color=INK, linewidth=1.6)
+
+    ax.set(xlim=portrait.bounds[:, 0], ylim=portrait.bounds[:, 1], zlim=(floor, floor + depth))
+    ax.set_box_aspect((1, 1, 0.45), zoom=0.84)
+    ax.locator_params(nbins=4, steps=[1, 2, 2.5, 5, 10])
+    label_plane(ax, portrait)
+    name = ENERGY_NAMES[landscape.kind]
+    name = name.replace(": ", ":\n") if landscape.kind is EnergyKind.NO_GUARANTEE else name
+    label_axis(ax.zaxis, name, WATT, max(abs(floor), abs(ceiling)))
+    ax.patch.set_visible(False)  # it would cover the labels of the panel beside it
+    for axis in (ax.xaxis, ax.yaxis, ax.zaxis):
+        axis.set_pane_color("white")
+        axis.labelpad = 10
+    # Two wells are seen side by side, and not one behind the other.
+    wells = portrait.positions(Kind.STABLE)
+    ax.view_init(52, -125 if len(wells) == 2 and np.prod(wells[1] - wells[0]) < 0 else -55)
+    return key
