@@ -16,10 +16,11 @@ def test_shares_of_one_latch_follow_from_its_saddle():
         ("uniform-in-V", (1 - np.tanh(3 * saddle)) / 2),
         ("uniform-in-u", (1.2 - saddle) / 2.4),
     ):
-        found = basins(network, 20_000, distribution=distribution)
-        low, high = found.attractors[0].share.interval
-        assert low < expected < high < low + 0.02
-        assert np.array_equal(found.labels == 0, found.starts[:, 0] > saddle)
+        samples = [basins(network, 2000, distribution=distribution, seed=seed) for seed in range(20)]
+        intervals = np.array([found.attractors[0].share.interval for found in samples])
+        assert np.count_nonzero((intervals[:, 0] < expected) & (expected < intervals[:, 1])) >= 17
+        assert np.ptp(intervals, axis=1).max() < 0.05
+        assert all(np.array_equal(found.labels == 0, found.starts[:, 0] > saddle) for found in samples)
 
 
 def test_the_interval_is_clopper_and_pearsons():

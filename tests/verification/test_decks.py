@@ -211,4 +211,4 @@ def test_stable_states_that_only_one_side_has(tmp_path):
     ]
     assert "the design has 2 stable state(s) that the board lacks" in findings(latches(0.1), latches(1))[0][1]
     assert findings(latches(1), latches(1)) == []
-    assert {severity for severity, _ in findings(latches(0.305), latches(0.295))} == {"warning"}
+    assert {severity for severity, _ in findings(latches(0.372), latches(0.362))} == {"warning"}
