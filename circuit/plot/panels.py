@@ -31,7 +31,9 @@ def row(
         raise InputError(f"got {quoted(portraits)}; expected a list of portraits, such as phase_portrait returns")
     count = len(portraits)
     if ax is None:
-        ax = new_figure(4.6 * count, 5.8).subplots(1, count, subplot_kw={"projection": "3d" if surfaces else None})
+        noted = any(one.note or not one.equilibria.complete for one in portraits)
+        figure = new_figure(4.6 * count, 6.8 if noted else 5.8)
+        ax = figure.subplots(1, count, subplot_kw={"projection": "3d" if surfaces else None})
     axes = list(np.ravel(np.array(ax, dtype=object)))
     if len(axes) != count or not all(isinstance(panel, Axes) for panel in axes):
         raise InputError(f"ax: got {quoted(ax)}; expected {count} Matplotlib Axes, one for each portrait")
