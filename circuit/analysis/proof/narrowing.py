@@ -45,7 +45,7 @@ def _clamp(problem: Problem, work: Any, j: int, low: float, high: float) -> floa
     if low > high:
         return -1.0
     before, wide = work[AT_HIGH, j] - work[AT_LOW, j], work[HIGH, j] - work[LOW, j]
-    if high - low > 0.99 * wide:
+    if high - low >= 0.99 * wide:
         return 0.0
     work[LOW, j], work[HIGH, j] = low, high
     refresh(problem, work, j)
