@@ -1,0 +1,33 @@
+"""`circuit explore`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import circuit
+from circuit.cli.console import note
+from circuit.cli.options import DesignName, check_outputs
+
+
+def explore(
+    source: DesignName,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="F", help="A new file, for the Save button to write.")
+    ] = None,
+) -> None:
+    """Vary a two-neuron design with sliders, in a window."""
+    from matplotlib import pyplot
+
+    from circuit.files.designs import files_of
+    from circuit.interactive.knobs import pair_of
+    from circuit.interactive.window import require_display
+
+    design = circuit.load(source)
+    check_outputs([output], files_of(source))
+    pair = pair_of(design, "the explorer")
+    require_display()
+    if design.schedule:
+        note(design.schedule.final_note)
+    with pyplot.ioff():  # a matplotlibrc may ask for interactive mode, in which nothing waits for the window
+        circuit.explore(pair, output, on_save=lambda path: note(f"wrote {path}")).show()

@@ -1,0 +1,1 @@
+"""Pictures that change: the explorer's window, and the animation as gain rises."""
