@@ -23,7 +23,6 @@ benchmark: $(VENV)/has-tools ngspice
 	$(BIN)/python -m tests.benchmarks.equilibria
 	$(BIN)/python -m tests.benchmarks.portrait
 	$(BIN)/python -m tests.benchmarks.explore
-	$(BIN)/python -m tests.benchmarks.explore
 
 # The peers are large, so they get an environment of their own.
 race:
