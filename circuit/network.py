@@ -34,6 +34,8 @@ class Network:
     capacitance: Floats
     resistance: Floats
     """R_i, where 1/R_i = 1/ρ_i + Σ_j |T_ij|."""
+    leak_resistance: Floats | None
+    """ρ_i, where the network was given by it rather than by R_i."""
 
     def __init__(
         self,
@@ -53,7 +55,10 @@ class Network:
                 raise InputError(f"got {quoted(amplifier)}; expected an amplifier, such as circuit.Tanh(gain=2)")
             amplifier.require_size(weights.size)
         capacitance = quantity("capacitance", capacitance, FARAD, positive=True)
+        if leak_resistance is not None:
+            leak_resistance = quantity("leak_resistance", leak_resistance, OHM, positive=True, infinite=True)
         vars(self).update(
+            leak_resistance=leak_resistance,
             weights=weights,
             amplifier=amplifier,
             bias=per_neuron("bias", quantity("bias", bias, AMPERE), weights.size),
@@ -64,7 +69,9 @@ class Network:
     def replace(self, **changes: Any) -> Network:
         """A copy with some of the constructor's arguments changed. R_i stays, unless a resistance is given."""
         kept = {name: getattr(self, name) for name in ("weights", "amplifier", "bias", "capacitance")}
-        if "leak_resistance" not in changes:
+        if self.leak_resistance is not None and not changes.keys() & {"weights", "total_resistance"}:
+            kept["leak_resistance"] = self.leak_resistance
+        elif "leak_resistance" not in changes:
             kept["total_resistance"] = self.resistance
         return Network(**(kept | changes))
 
@@ -149,13 +156,12 @@ class Network:
         return f"<Network of {self.size} neurons with {self.amplifier.kind} amplifiers>"
 
 
-def _total_resistance(weights: Weights, leak: Values | None, total: Values | None) -> Floats:
+def _total_resistance(weights: Weights, leak: Floats | None, total: Values | None) -> Floats:
     if leak is None:
         total = quantity("total_resistance", 1.0 if total is None else total, OHM, positive=True)
         return per_neuron("total_resistance", total, weights.size)
     if total is not None:
         raise InputError("got both leak_resistance and total_resistance; give one, and the other follows")
-    leak = quantity("leak_resistance", leak, OHM, positive=True, infinite=True)
     conductance = 1 / per_neuron("leak_resistance", leak, weights.size) + weights.absolute_sums
     if not conductance.all():
         raise InputError(

@@ -85,7 +85,7 @@ def basins(
     final = design.after_schedule()
     network, drawn = final.network, isinstance(starts, int | np.integer)
     if isinstance(starts, int | np.integer):
-        starts = random_starts(design.network_at(0), int(starts), distribution, seed)
+        starts = random_starts(design, int(starts), distribution, seed)
     ends = simulate_many(design, starts, threads=threads, client=client, progress=progress)
     known = (
         equilibria(network, time_limit=time_limit, seed=seed, progress=progress)

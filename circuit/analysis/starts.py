@@ -6,6 +6,7 @@ import numpy as np
 
 from circuit import limits
 from circuit.arrays import Floats
+from circuit.design import Design, as_design
 from circuit.errors import InputError, quoted, suggestion
 from circuit.network import Network
 
@@ -25,9 +26,12 @@ def distribution_named(name: str) -> Distribution:
     return chosen
 
 
-def random_starts(network: Network, count: int, distribution: str = Distribution.OUTPUTS, seed: int = 0) -> Floats:
+def random_starts(
+    subject: Network | Design, count: int, distribution: str = Distribution.OUTPUTS, seed: int = 0
+) -> Floats:
     """u for `count` runs, one in each row."""
-    chosen = distribution_named(distribution)
+    network, chosen = as_design(subject).network_at(0), distribution_named(distribution)
+    count = int(count) if isinstance(count, float) and count.is_integer() else count
     if not (isinstance(count, int | np.integer) and count > 0):
         raise InputError(f"starts: got {quoted(count)}; expected a whole number from 1")
     limits.require_memory(count * (56 * network.size + 64), f"{count:,} runs")

@@ -39,7 +39,10 @@ def ensemble(
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Run a design from very many starts."""
+    """Run a design from very many starts.
+
+    It counts how the runs ended. To see which states they reached, use: circuit basins
+    """
     from circuit.design import as_design
     from circuit.files.designs import files_of
     from circuit.files.ends import write_ends
@@ -47,13 +50,11 @@ def ensemble(
 
     design, given = as_design(circuit.load(source), duration=duration), starts_from(starts)
     check_outputs([csv], [*files_of(source), *([] if isinstance(given, int) else [Path(starts)])])
-    inputs = circuit.random_starts(design.network_at(0), given, distribution, seed) if isinstance(given, int) else given
-    in_kelvin = noise is not None and noise.rstrip().endswith("K")
-    volts = circuit.thermal_noise(design.network, noise.rstrip()[:-1]) if noise and in_kelvin else noise
+    inputs = circuit.random_starts(design, given, distribution, seed) if isinstance(given, int) else given
     begun = time.perf_counter()
     with progress_bar() as progress:
         ends = circuit.simulate_many(
-            design, inputs, rtol=rtol, noise=volts, seed=seed, threads=threads, client=scheduler, progress=progress
+            design, inputs, rtol=rtol, noise=noise, seed=seed, threads=threads, client=scheduler, progress=progress
         )
         counts, seconds = ends.counts(), time.perf_counter() - begun
     if csv:

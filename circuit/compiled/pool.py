@@ -28,7 +28,7 @@ _AHEAD = 4
 class Pool:
     threads: int | None = None
     client: Any = None
-    """A Dask client, or a scheduler's address."""
+    """A Dask client or cluster, or a scheduler's address."""
 
     def __post_init__(self) -> None:
         if self.threads is not None and not (isinstance(self.threads, int) and self.threads > 0):
@@ -74,12 +74,12 @@ class Pool:
             raise MissingProgramError('a cluster needs Dask. In the clone, run: pip install ".[cluster]"') from None
         with ExitStack() as stack:
             client = self.client
-            if isinstance(client, str):
+            if not isinstance(client, distributed.Client):
                 try:
                     client = stack.enter_context(
                         distributed.Client(client, timeout=_CONNECT_SECONDS, set_as_default=False)
                     )
-                except (OSError, ValueError):
+                except (OSError, ValueError, TypeError):
                     raise InputError(f"scheduler: no Dask scheduler answers at {quoted(self.client)}") from None
             # Sent as a task, and not scattered, so that the scheduler can make it again when a worker dies.
             common = client.submit(_unboxed, _Box(shared), pure=False)

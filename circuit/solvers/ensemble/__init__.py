@@ -14,11 +14,11 @@ from circuit import limits
 from circuit.arrays import Floats, Progress, no_progress
 from circuit.compiled.pool import Pool
 from circuit.design import Design, as_design
-from circuit.errors import InputError, located
-from circuit.network import Network
+from circuit.errors import InputError, located, quoted
+from circuit.network import Network, thermal_noise
 from circuit.solvers.ensemble.blocks import STATUSES, UNJUDGED, Block, Job, Result, judge_block, run_block
 from circuit.solvers.ensemble.parts import Parts, as_numbers, require_sound
-from circuit.units import SECOND, VOLT, Value, Values, per_neuron, positive_value, quantity
+from circuit.units import SECOND, VOLT, Value, Values, per_neuron, positive_value, quantity, show
 
 __all__ = ["Ensemble", "Parts", "simulate_many"]
 
@@ -82,14 +82,16 @@ def simulate_many(
     """Run a network from every row of `starts`, each to the duration or else until it has settled.
 
     Only end states are kept, unless `times` asks for more. `parts` gives each run values of its own. `noise` is the RMS
-    voltage that each node would have on its own, such as `circuit.thermal_noise(network)`; noisy runs need a duration
+    voltage that each node would have on its own, or a temperature such as `"300K"`; noisy runs need a duration
     and take even steps of at most `step`. `client` is a Dask client, or the address of a scheduler. Results depend on
     `seed`, but never on `threads` or `client`.
     """
     design = as_design(subject, duration=duration)
     network = design.network
     starts = _checked_starts(starts, network.size)
-    parts = (parts or Parts()).checked(*starts.shape)
+    if not isinstance(parts, Parts | None):
+        raise InputError(f"parts: got {quoted(parts)}; expected circuit.Parts(weights=…, capacitance=…)")
+    parts = (parts or Parts()).checked(len(starts), network)
     job = _job(design, parts, rtol, times, noise, step, seed)
     runs, kept = len(starts), 0 if job.times is None else len(job.times)
     limits.require_memory(runs * (8 * network.size * (kept + 3) + 64), f"{runs:,} runs with {kept:,} samples of each")
@@ -152,10 +154,14 @@ def _job(
         raise InputError("times: expected rising times from 0 to the duration")
     volts, longest = None, 0.0
     if noise is not None:
+        if isinstance(noise, str) and noise.rstrip().endswith(("K", "k")):  # kelvin: nobody means kilovolts
+            noise = thermal_noise(network, noise.rstrip()[:-1])
         volts = per_neuron("noise", quantity("noise", noise, VOLT), network.size)
         if volts.min() < 0:
             raise InputError(f"noise: got {volts.min()} V; expected an RMS voltage, which is not negative")
         longest = _noisy_step(design, parts) if step is None else positive_value("step", step, SECOND)
+        if longest > (fastest := network.time_constants.min()) and network.weights.absolute_sums.any():
+            raise InputError(f"step: got {show(longest, SECOND)}; expected at most R·C, {show(fastest, SECOND)}")
         limits.require_within(int((duration or 0) / longest), limits.NOISY_STEPS, "steps in a noisy run")
     elif step is not None:
         raise InputError("got a step and no noise; without noise, each run chooses its own steps to meet rtol")

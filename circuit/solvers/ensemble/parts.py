@@ -18,7 +18,7 @@ class Parts:
     """Each run's own values, in place of the network's, in SI base units.
 
     `weights` is (runs, neurons, neurons). The others are (runs, neurons), or (runs,) where all neurons share a value.
-    R_i stays as it is unless `total_resistance` is given, even where the weights change.
+    Where the leak is known, here or from the network, each run's R_i follows from it and that run's synapses.
     """
 
     weights: ArrayLike | None = None
@@ -26,14 +26,16 @@ class Parts:
     capacitance: ArrayLike | None = None
     total_resistance: ArrayLike | None = None
     gain: ArrayLike | None = None
+    leak_resistance: ArrayLike | None = None
 
     @property
     def given(self) -> dict[str, Floats]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: value for name, value in values.items() if value is not None}
 
-    def checked(self, runs: int, size: int) -> Parts:
-        arrays = {}
+    def checked(self, runs: int, network: Network) -> Parts:
+        """As arrays of their full shapes, with any leak turned into R_i."""
+        arrays, size = {}, network.size
         for name, values in self.given.items():
             with located(name):
                 array = as_numbers(values)
@@ -44,6 +46,14 @@ class Parts:
                     raise InputError(f"got the shape {array.shape}; expected {shape}, for {runs:,} runs")
                 require_sound(array, positive=name not in ("weights", "bias"))
             arrays[name] = array
+        if "leak_resistance" in arrays and "total_resistance" in arrays:
+            raise InputError("parts: got both leak_resistance and total_resistance; give one, and the other follows")
+        if "total_resistance" not in arrays and arrays.keys() & {"weights", "leak_resistance"}:
+            load = np.abs(arrays["weights"]).sum(axis=2) if "weights" in arrays else network.weights.absolute_sums
+            if (leak := arrays.pop("leak_resistance", network.leak_resistance)) is not None:
+                with located("total_resistance"), np.errstate(divide="ignore"):
+                    require_sound(total := 1 / (1 / leak + load), positive=True)
+                arrays["total_resistance"] = total
         return Parts(**arrays)
 
     def of(self, runs: slice | np.ndarray) -> Parts:

@@ -181,9 +181,18 @@ def test_schedules_and_samples(duration):
         ({"parts": Parts(capacitance=[[1, -1]])}, "capacitance: run 1: neuron 2"),
         ({"parts": Parts(weights=np.zeros((3, 2, 2)))}, r"weights: got the shape \(3, 2, 2\)"),
         ({"noise": 0.1}, "no duration"),
+        ({"noise": "300K", "duration": 9, "step": 3}, "step: got 3 s; expected at most"),
         ({"duration": 1, "times": [0.5, 2]}, "times: expected rising"),
     ],
 )
 def test_bad_input_is_named(arguments, words):
     with pytest.raises(InputError, match=words):
         simulate_many(Network(PAIR), **({"starts": [[0.1, 0.2]]} | arguments))
+
+
+def test_a_runs_own_synapses_load_its_nodes():
+    network, weights = Network(PAIR, Clip(10), leak_resistance=4), [[[0, 1], [1, 0]], [[0, 2], [0.5, 0]]]
+    ends = simulate_many(network, [[1, 1], [1, 1]], parts=Parts(weights=weights))
+    np.testing.assert_allclose(ends.inputs, [[1 / 1.25, 1 / 1.25], [2 / 2.25, 0.5 / 0.75]])
+    leaky = simulate_many(network, [[1, 1]], parts=Parts(leak_resistance=[1]))
+    np.testing.assert_allclose(leaky.inputs, 0.5)
