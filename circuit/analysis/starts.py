@@ -27,13 +27,13 @@ def distribution_named(name: str) -> Distribution:
 
 
 def random_starts(
-    subject: Network | Design, count: int, distribution: str = Distribution.OUTPUTS, seed: int = 0
+    subject: Network | Design, count: float, distribution: str = Distribution.OUTPUTS, seed: int = 0
 ) -> Floats:
     """u for `count` runs, one in each row."""
     network, chosen = as_design(subject).network_at(0), distribution_named(distribution)
-    count = int(count) if isinstance(count, float) and count.is_integer() else count
-    if not (isinstance(count, int | np.integer) and count > 0):
+    if not (isinstance(count, int | float | np.integer) and count > 0 and count % 1 == 0):
         raise InputError(f"starts: got {quoted(count)}; expected a whole number from 1")
+    count = int(count)
     limits.require_memory(count * (56 * network.size + 64), f"{count:,} runs")
     draws, amplifier = np.random.default_rng(seed).uniform(-1, 1, (count, network.size)), network.amplifier
     if chosen is Distribution.OUTPUTS:
