@@ -64,6 +64,8 @@ def _check_reading(deck: Deck) -> Check:
         return Finding("deck", Severity.WARNING, message, note.parts, (), note.place.file, note.place.line)
 
     undecided = f"{len(deck.unsupported)} element(s) cannot be simulated" if deck.unsupported else None
+    if restless := [part.name for part in deck.parts if part.waveform and not part.waveform.steady]:
+        undecided = undecided or f"{', '.join(restless[:4])} never comes to rest, and was held still; make it DC"
     findings = tuple(map(warning, (*deck.unsupported, *deck.warnings)))
     return Check("deck", f"{len(deck.parts)} parts read", findings=findings, undecided=undecided)
 

@@ -183,8 +183,12 @@ def test_another_number_of_neurons_fails():
 
 @pytest.mark.parametrize(
     ("change", "limit", "words"),
-    [(("Ib1", "T1 v1 0 far 0 z0=50 td=1n\nIb1"), 300, "T1"), (("Ib1", "Ib1"), 1e-9, "time limit")],
-    ids=["unsupported", "time limit"],
+    [
+        (("Ib1", "T1 v1 0 far 0 z0=50 td=1n\nIb1"), 300, "T1"),
+        (("Ib1", "Ib1"), 1e-9, "time limit"),
+        (("DC 1uA", "SIN(1u 1m 1k)"), 300, "Ib1 never comes to rest"),
+    ],
+    ids=["unsupported", "time limit", "restless source"],
 )
 def test_what_cannot_be_checked_is_inconclusive(change, limit, words, tmp_path):
     report = verify(edited("flip_flop.cir", tmp_path, change), DECKS / "flip_flop.toml", time_limit=limit)
