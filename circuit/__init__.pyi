@@ -7,10 +7,14 @@ from .amplifiers import Clip as Clip
 from .amplifiers import Logistic as Logistic
 from .amplifiers import Table as Table
 from .amplifiers import Tanh as Tanh
+from .analysis.attractors import Basins as Basins
+from .analysis.attractors import basins as basins
 from .analysis.bifurcations import bifurcation as bifurcation
 from .analysis.bifurcations.diagram import Diagram as Diagram
 from .analysis.energy import EnergyCheck as EnergyCheck
 from .analysis.energy import check_energy as check_energy
+from .analysis.landscape import Equilibria as Equilibria
+from .analysis.landscape import equilibria as equilibria
 from .analysis.portrait import phase_portrait as phase_portrait
 from .analysis.projection import projected_portrait as projected_portrait
 from .analysis.starts import random_starts as random_starts
@@ -42,7 +46,3 @@ from .trajectory import Status as Status
 from .trajectory import Trajectory as Trajectory
 from .verification import Report as Report
 from .verification import verify as verify
-from .analysis.landscape import Equilibria as Equilibria
-from .analysis.landscape import equilibria as equilibria
-from .analysis.attractors import Basins as Basins
-from .analysis.attractors import basins as basins

@@ -20,8 +20,6 @@ from circuit.solvers.ensemble import simulate_many
 from circuit.stability import Equilibrium, Kind, equilibrium_near
 from circuit.units import SECOND, Value, positive_value
 
-_HOPEFUL_SIZE, _BRIEFLY = 40, 3.0
-"""Past this many neurons a proof comes at once, for weak coupling, or never. So it gets only so many seconds."""
 _SETTLED_STARTS = 2000
 _EXTENDED = 1e-3
 
@@ -81,7 +79,7 @@ def equilibria(
     if network.size > limits.PROVED_NEURONS:
         reason = f"No proof is tried past {limits.PROVED_NEURONS} neurons"
     else:
-        proof = prove(network, seconds if network.size <= _HOPEFUL_SIZE else min(seconds, _BRIEFLY), progress)
+        proof = prove(network, seconds, progress)
         degenerate = _degenerate(network, proof)
         points = [*(_polished(network, root) for root in proof.roots), *degenerate]
         if proof.searched == 1:

@@ -9,8 +9,8 @@ from scipy.optimize import root
 
 import circuit
 from circuit import Arctan, Clip, Logistic, Network, Tanh, equilibria
-from circuit.analysis.proof import curves
-from tests.networks import KINDS, PAIR, RING, random_network, sparse_weights, symmetric_weights
+from circuit.analysis.proof import curves, overlaps
+from tests.networks import KINDS, PAIR, RING, random_amplifier, random_network, sparse_weights, symmetric_weights
 from tests.paths import DECKS
 
 
@@ -111,6 +111,29 @@ def test_a_singular_region_without_equilibria_is_ruled_out():
     assert (found.complete, len(found)) == (True, 1)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_memory_has_the_same_equilibria_with_and_without_its_overlaps(kind, monkeypatch):
+    rng = np.random.default_rng(0)
+    patterns = rng.choice([-1.0, 1.0], (3, 13))
+    weights = patterns.T @ patterns * (1 - np.eye(13)) / 13 * rng.uniform(0.995, 1.005, (13, 13))
+    bias = 0.02 * rng.normal(size=13) - weights.sum(axis=1) / 2 * (kind == "logistic")
+    network = Network(
+        weights, random_amplifier(rng, kind, 13, 4), bias=bias, total_resistance=rng.uniform(0.9, 1.1, 13)
+    )
+    quick = equilibria(network)
+    monkeypatch.setattr(overlaps, "_SMALLEST", 99)
+    plain = equilibria(network)
+    assert (quick.complete, plain.complete, len(quick) > 4) == (True, True, True)
+    np.testing.assert_allclose([point.inputs for point in quick], [point.inputs for point in plain], atol=1e-10)
+
+
+def test_a_memory_of_forty_neurons():
+    patterns = np.random.default_rng(0).choice([-1.0, 1.0], (3, 40))
+    found = equilibria(Network(patterns.T @ patterns * (1 - np.eye(40)) / 40, Tanh(4)))
+    assert (found.complete, sum(map(index, found))) == (True, 1)
+    assert {tuple(pattern) for pattern in patterns} <= {tuple(np.sign(p.outputs)) for p in found.of_kind("stable")}
+
+
 def test_an_oscillator_has_no_stable_state():
     found = equilibria(Network(RING, Tanh(4)))
     assert (found.complete, [point.kind for point in found]) == (True, ["saddle"])
@@ -131,7 +154,7 @@ def test_a_large_network_is_only_searched():
 
 def test_the_remainder_holds_every_point_of_a_table():
     table = circuit.Table([-2, -0.5, 0, 0.2, 1, 3], [-1, -0.9, 0, 0.5, 0.5, 1])
-    shape, rng = curves.Curves(curves.TABLE, np.array([0, 6]), table.knots, table.cubics), np.random.default_rng(0)
+    shape, rng = curves.Curves(curves.TABLE, 1, np.array([0, 6]), table.knots, table.cubics), np.random.default_rng(0)
     for low, high in np.sort(rng.uniform(-3, 4, (200, 2))):
         x = np.linspace(low, high, 2001)
         slope = (table(x)[-1] - table(x)[0]) / (high - low)

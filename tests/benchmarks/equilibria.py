@@ -34,14 +34,10 @@ def small():
 
 
 def memories():
-    for size in range(20, 41, 4):
-        patterns = np.random.default_rng(size).choice([-1.0, 1.0], (3, size))
+    for size, count in ((32, 3), (32, 4), (32, 5), (64, 3), (128, 3)):
+        patterns = np.random.default_rng(size).choice([-1.0, 1.0], (count, size))
         seconds, found = timed(at_loop_gain(patterns.T @ patterns * (1 - np.eye(size)) / size, 4))
-        print(
-            f"{size} neurons with three Hebbian patterns at a loop gain of 4: {found!r} in {seconds:.1f} s", flush=True
-        )
-        if not found.complete:
-            break
+        print(f"{size} neurons, {count} Hebbian patterns, loop gain 4: {found!r} in {seconds:.1f} s", flush=True)
 
 
 if __name__ == "__main__":

@@ -12,12 +12,15 @@ from circuit.amplifiers import Logistic, Table
 from circuit.analysis.proof import curves
 from circuit.analysis.proof.branching import FLAT, PROVED, explore
 from circuit.analysis.proof.narrowing import Problem
+from circuit.analysis.proof.overlaps import with_overlaps
 from circuit.arrays import Floats, Progress
 from circuit.compiled.pool import Pool
 from circuit.network import Network
 
 _INTERPRETED = 2
 """So few neurons are proved sooner by the interpreter than the compiler could start."""
+_HOPEFUL_SIZE, _BRIEFLY = 40, 3.0
+"""Past this many neurons a proof comes at once or never, unless they are a memory. It gets only so many seconds."""
 _STACKS, _DEPTH, _FOUND = 8, 2000, 500
 _ROUND_SECONDS = 0.2
 _MOST_UNDECIDED = 20_000
@@ -42,8 +45,10 @@ def prove(network: Network, time_limit: float, progress: Progress) -> Proof:
     problem, unit = _problem(network)
     reach = np.abs(problem.weights) @ problem.peaks * (1 + 1e-9) + 1e-9 * (1 + np.abs(problem.bias))
     boxes, shares = np.array([[problem.bias - reach, problem.bias + reach]]), np.ones(1)
-    found, kinds = [np.empty((0, 4, network.size))], [np.empty(0, np.int8)]
+    found, kinds = [np.empty((0, 4, len(problem.bias)))], [np.empty(0, np.int8)]
     _work(problem, boxes[:0], shares[:0], 0)  # compiling is not on the clock
+    hopeful = network.size <= _HOPEFUL_SIZE or len(problem.bias) > network.size
+    time_limit = time_limit if hopeful else min(time_limit, _BRIEFLY)
     budget, deadline = 8, time.monotonic() + time_limit
     while len(boxes) and (begun := time.monotonic()) < deadline:
         tally = np.bincount(np.concatenate(kinds) == PROVED, minlength=2)
@@ -63,7 +68,7 @@ def prove(network: Network, time_limit: float, progress: Progress) -> Proof:
     undecided = np.concatenate([aside[kind != PROVED, 2:], doubtful])
     flat = np.append(kind[kind != PROVED] == FLAT, np.zeros(len(doubtful), bool))
     searched = min(1 - float(shares.sum()), 1 - 1e-9) if len(boxes) else 1.0
-    return Proof(unit * roots, unit * undecided, flat, searched)
+    return Proof(unit * roots[:, : network.size], unit * undecided[..., : network.size], flat, searched)
 
 
 def _work(problem: Problem, boxes: Floats, shares: Floats, budget: int, *_: object) -> tuple[np.ndarray, ...]:
@@ -85,6 +90,7 @@ def _problem(network: Network) -> tuple[Problem, Floats]:
         bias = bias + network.weights.product(swing)
     shape = curves.Curves(
         {"arctan": curves.ARCTAN, "clip": curves.CLIP}.get(amplifier.kind, curves.TANH),
+        network.size,
         np.zeros(1, np.int64),
         np.empty(0),
         np.empty((0, 4)),
@@ -96,13 +102,14 @@ def _problem(network: Network) -> tuple[Problem, Floats]:
         knots = [points / w for (points, _), w in zip(pieces, width, strict=True)]
         cubics = [c * w ** np.arange(4) / s for (_, c), w, s in zip(pieces, width, swing, strict=True)]
         first = np.cumsum([0, *map(len, knots)], dtype=np.int64)
-        shape = curves.Curves(curves.TABLE, first, np.concatenate(knots), np.concatenate(cubics))
+        shape = curves.Curves(curves.TABLE, network.size, first, np.concatenate(knots), np.concatenate(cubics))
         peaks = 4 * amplifier.peak / swing + 4  # a cubic's terms may be several times its value
     weights = network.weights.scaled(network.resistance / width, swing).dense().copy()
     rounding = (network.size + 16) * 2.0**-52
     blur = rounding * peaks * isinstance(amplifier, Table | Logistic)
     influence = np.linalg.norm(weights, axis=0)
-    return Problem(weights, network.resistance * bias / width, shape, peaks, blur, influence, rounding), width
+    problem = Problem(weights, network.resistance * bias / width, shape, peaks, blur, influence, rounding)
+    return with_overlaps(problem, network.weights, network.resistance / width, swing), width
 
 
 def _distinct(proved: Floats) -> tuple[Floats, Floats]:

@@ -27,6 +27,8 @@ _WORTH_REPEATING = 0.1
 _SMALL, _TINY, _FLAT_ENOUGH = 1e-3, 1e-7, 0.3
 """Widths, as shares of 1 + |x|."""
 _STRAIGHT = 1e-10
+_OFF_CENTRE = 0.47
+"""Symmetric networks have roots at the centre, and a root on a cut is found twice."""
 
 
 @portable
@@ -86,10 +88,13 @@ def explore(
         if not alive:
             continue
         (side, width), (bent, bend) = _widest(work), _most_bent(problem, work)
-        # Off centre, since symmetric networks have roots at the centre, and a root on a cut is found twice.
-        cut = work[LOW, side] + 0.47 * (work[HIGH, side] - work[LOW, side])
+        cut = work[LOW, side] + _OFF_CENTRE * (work[HIGH, side] - work[LOW, side])
         if bend and width >= _SMALL and work[LOW, bent] < work[KNEE, bent] < work[HIGH, bent]:
             side, cut = bent, work[KNEE, bent]
+            for j in range(problem.curves.neurons, size):
+                blur = (work[HIGH, j] - work[LOW, j]) * problem.influence[j]
+                if blur > bend:
+                    side, cut, bend = j, work[LOW, j] + _OFF_CENTRE * (work[HIGH, j] - work[LOW, j]), blur
         kind = -1
         if width < _SMALL and holds_one_root(problem, work, matrices, found[count]):
             kind = PROVED

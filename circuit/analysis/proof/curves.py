@@ -15,6 +15,8 @@ SLACK = 8 * 2.0**-52
 
 class Curves(NamedTuple):
     kind: int
+    neurons: int
+    """How many have an amplifier. For any after those, s(x) = x."""
     first_knot: Any
     """For tables, where each neuron's knots begin, and where the last one's end."""
     knots: Any
@@ -43,6 +45,8 @@ def _cubic(curves: Curves, piece: int, d: float) -> float:
 
 @portable
 def value(curves: Curves, j: int, x: float) -> float:
+    if j >= curves.neurons:
+        return x
     if curves.kind == TANH:
         return math.tanh(x)
     if curves.kind == ARCTAN:
@@ -57,6 +61,8 @@ def value(curves: Curves, j: int, x: float) -> float:
 @portable
 def rough_inverse(curves: Curves, j: int, s: float, upwards: bool) -> float:
     """An x near where the curve is s, for the caller to check. For a table, the knot on the given side."""
+    if j >= curves.neurons:
+        return s
     if curves.kind == TABLE:
         knot, last = curves.first_knot[j], curves.first_knot[j + 1] - 1
         while knot < last:
@@ -84,6 +90,8 @@ def _sigmoid_slope(kind: int, size: float) -> float:
 @portable
 def slope_range(curves: Curves, j: int, low: float, high: float) -> tuple[float, float]:
     """Every chord of s inside the interval has a slope between these."""
+    if j >= curves.neurons:
+        return 1.0, 1.0
     nearest, farthest = max(low, -high, 0.0), max(-low, high)
     if curves.kind == CLIP:
         return (1.0 if farthest <= 1 else 0.0), (1.0 if nearest < 1 else 0.0)
@@ -109,7 +117,9 @@ def remainder(
     least, most = min(least, at_high - slope * high), max(most, at_high - slope * high)
     level, knee, farthest = (least + most) / 2, (low + high) / 2, 0.0
     first, last = 0, 1
-    if curves.kind == TABLE:
+    if j >= curves.neurons:
+        last = 0
+    elif curves.kind == TABLE:
         first, last = _piece(curves, j, _held(curves, j, low)), _piece(curves, j, _held(curves, j, high)) + 1
     for piece in range(first, last if slope > 0 else first):
         for x in _turning_points(curves, piece, slope):
