@@ -54,6 +54,8 @@ def basins(
     if rest := found.attractors[_MOST_SHOWN:]:
         rows.append(("…", f"{sum(one.fraction for one in rest):.2%} in {len(rest):,} more, which --json lists"))
     rows += [(name, str(share)) for name, share in others.items()]
+    if design.network.balanced is None:
+        rows.append(("barriers", "none: the weights are asymmetric, so there is no energy"))
     proved = "it is proved that there is no other stable state"
     rows.append(
         ("complete", f"yes: {proved}" if found.complete else "no: a stable state with a small basin may be missing")
@@ -64,7 +66,12 @@ def basins(
 def _record(attractor: Attractor) -> dict[str, Any]:
     point = attractor.equilibrium
     figures = {name: getattr(attractor, name) for name in ("outputs", "fraction", "role", "pattern", "barrier")}
-    return figures | {"interval": attractor.share.interval, "inputs": point.inputs, "energy": point.energy}
+    return figures | {
+        "interval": attractor.share.interval,
+        "inputs": point.inputs,
+        "energy": point.energy,
+        "saddle": attractor.saddle and attractor.saddle.outputs,
+    }
 
 
 def _row(attractor: Attractor) -> tuple[str, str]:

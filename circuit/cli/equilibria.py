@@ -56,9 +56,13 @@ def equilibrium_row(point: circuit.Equilibrium) -> tuple[str, str]:
     from circuit.units import VOLT, WATT, show
 
     rate = complex(point.eigenvalues[0])
-    text = f"V = {listed(point.outputs, VOLT)}, E = {show(point.energy, WATT)}"
+    text = f"V = {listed(point.outputs, VOLT)}"
+    if point.network.balanced is not None:  # otherwise there is no energy that would mean anything
+        text += f", {'E' if point.network.balanced is point.network else 'weighted E'} = {show(point.energy, WATT)}"
     if isinstance(point, Degenerate) and point.continuum:
         return point.kind, f"{text}; a continuum, within u = {' to '.join(listed(end, VOLT) for end in point.extent)}"
     if isinstance(point, Degenerate):
         return point.kind, f"{text}; a degenerate point"
+    if (growing := sum(value.real > 0 for value in point.eigenvalues)) > 1 and point.kind == "saddle":
+        text += f", {growing} growing modes"
     return point.kind, f"{text}, leading eigenvalue {rate.real:.4g}{f' ± {abs(rate.imag):.4g}i' * bool(rate.imag)} /s"
