@@ -50,19 +50,23 @@ def landscape_over(
         knees = Plane.OUTPUTS.inputs_at(network, np.linspace(low, high, count // 2))
         positions = inputs = np.vstack([even, np.clip(knees, *bounds)])
     (x, columns), (y, rows) = (np.unique(axis, return_index=True) for axis in positions.T)
-    energies = (network.balanced or network).energy(grid(inputs[columns, 0], inputs[rows, 1])).reshape(len(y), len(x))
+    energy = (network.balanced or network).energy
+    energies = energy(grid(inputs[columns, 0], inputs[rows, 1])).reshape(len(y), len(x))
+    heights = [float(energy(point.inputs)) for point in equilibria]
     kind = EnergyKind.PLAIN if network.balanced is network else EnergyKind.WEIGHTED
     if network.balanced is None:
         # These equilibria are not the wells and passes of this energy.
         kind, equilibria = EnergyKind.NO_GUARANTEE, ()
-    return Landscape(x, y, energies, kind, _levels(energies, equilibria), _ceiling(energies, equilibria))
+    return Landscape(x, y, energies, kind, _levels(energies, equilibria), _ceiling(energies, heights, kind))
 
 
-def _ceiling(energies: Floats, equilibria: Sequence[Equilibrium]) -> float:
-    if not equilibria:
-        return float(np.quantile(energies, 0.97))
-    highest = max(point.energy for point in equilibria)
-    return float(min(energies.max(), max(2 * highest - energies.min(), np.quantile(energies, 0.3))))
+def _ceiling(energies: Floats, heights: Sequence[float], kind: EnergyKind) -> float:
+    """Clear of the `heights` of all the equilibria, so that none is drawn over a hole."""
+    highest = max(heights, default=energies.min())
+    # Where runs may climb, or no equilibrium is known, nearly all of the surface matters.
+    share = 0.97 if kind is EnergyKind.NO_GUARANTEE or not heights else 0.3
+    wanted = max(2 * highest - energies.min(), np.quantile(energies, share))
+    return float(min(wanted, max(energies.max(), highest)))
 
 
 def _levels(energies: Floats, equilibria: Sequence[Equilibrium]) -> Floats:

@@ -33,7 +33,7 @@ def portrait(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="F", help="The picture: .png, .svg or .pdf.")],
     plane: Annotated[Plane, typer.Option(case_sensitive=False, help="Draw the outputs V or the inputs u.")] = Plane.V,
     start: Annotated[
-        list[str] | None, typer.Option(metavar="U,U", help="Draw the trajectory from this u. Repeat it for more.")
+        list[str] | None, typer.Option(metavar="U,U", help="Draw a run from this u, in either plane. Repeatable.")
     ] = None,
     hide: Annotated[
         list[str] | None,
@@ -65,6 +65,9 @@ def portrait(
     if projected:
         planar = {"--pair": pair, "--held": held, "--surface": surface, "--plane u": plane is Plane.U}
         if clash := next((name for name, given in planar.items() if given), None):
+            if project is None:
+                size = design.network.size
+                raise InputError(f"{clash} is for two neurons, and this design has {size}; add --pair 1,2 to pick two")
             raise InputError(f"{clash} is for two neurons, and not for a projection; use --pair without --project")
     starts = [split_list(text) for text in start] if start else None
     hidden = [name for text in hide or () for name in split_names(text) or ()] + ["basins"] * surface

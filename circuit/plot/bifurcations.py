@@ -5,22 +5,23 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
-from circuit.analysis.bifurcations.diagram import Branch, Diagram, PointKind
+from circuit.analysis.bifurcations.diagram import Diagram, PointKind
 from circuit.analysis.bifurcations.measures import Measure, measure_named
 from circuit.analysis.bifurcations.parameters import Gain
 from circuit.errors import InputError, quoted
-from circuit.plot.style import BLUE, GREY, INK, VERMILION, YELLOW, axes_for, label_axis, set_title
+from circuit.plot.style import BLUE, GREEN, GREY, INK, VERMILION, YELLOW, axes_for, label_axis, set_title
 from circuit.stability import Kind
 from circuit.units import show
 
 _LINES = {
-    "stable": (BLUE, "-", 2.6, 2.3),
-    "unstable": (VERMILION, (0, (4, 2.5)), 1.6, 2.1),
-    "marginal": (GREY, (0, (1, 1.2)), 2.6, 2.2),
+    Kind.STABLE: (BLUE, "-", 2.6, 2.3),
+    Kind.SADDLE: (VERMILION, (0, (4, 2.5)), 1.6, 2.1),
+    Kind.UNSTABLE: (INK, (0, (6, 2, 1, 2)), 1.2, 2.0),
+    Kind.MARGINAL: (GREY, (0, (1, 1.2)), 2.6, 2.2),
 }
 """Colour, dashes, width and layer."""
 _MARKS = {
-    PointKind.FOLD: ("fold", "o", "white"),
+    PointKind.FOLD: ("fold", "p", GREEN),  # a white circle is the portrait's unstable point
     PointKind.PITCHFORK: ("pitchfork", "s", YELLOW),
     PointKind.TRANSCRITICAL: ("transcritical", "^", YELLOW),
     PointKind.BRANCH: ("branch point", "P", YELLOW),
@@ -30,7 +31,7 @@ _MARKS = {
 
 
 def bifurcation(diagram: Diagram, ax: Axes | None = None, *, vertical: str = "V1") -> Axes:
-    """Stable branches solid and unstable ones dashed. `vertical` is `V1`, `u2`, `mean`, `rms` or `overlap1`."""
+    """Each kind of branch in its own dashes. `vertical` is `V1`, `u2`, `mean`, `rms` or `overlap1`."""
     if not isinstance(diagram, Diagram):
         raise InputError(f"got {quoted(diagram)}; expected a diagram from circuit.bifurcation")
     measure = measure_named(diagram.design, vertical)
@@ -44,17 +45,13 @@ def bifurcation(diagram: Diagram, ax: Axes | None = None, *, vertical: str = "V1
     return ax
 
 
-def _style(branch: Branch) -> str:
-    return str(Kind.UNSTABLE if branch.kind is Kind.SADDLE else branch.kind)
-
-
 def _draw_branches(ax: Axes, diagram: Diagram, measure: Measure) -> list[Line2D]:
     handles = []
     size = max((np.abs(measure.of(branch)).max() for branch in diagram.branches), default=0.0)
-    for name, (colour, dashes, width, layer) in _LINES.items():
+    for kind, (colour, dashes, width, layer) in _LINES.items():
         lines: list[Line2D] = []
         drawn = np.empty((0, 12))
-        for branch in (branch for branch in diagram.branches if _style(branch) == name):
+        for branch in (branch for branch in diagram.branches if branch.kind is kind):
             x, y = branch.parameter, measure.of(branch)
             # Branches that coincide in this view would fill the gaps in each other's dashes.
             order = np.argsort(x, kind="stable")
@@ -63,7 +60,7 @@ def _draw_branches(ax: Axes, diagram: Diagram, measure: Measure) -> list[Line2D]
             outline = np.append(probes[[0, -1]] / (diagram.stop - diagram.start), heights / (size or 1))
             if not np.any(np.abs(drawn - outline).max(axis=1) < 2e-3):
                 drawn = np.vstack([drawn, outline])
-                lines += ax.plot(x, y, color=colour, linestyle=dashes, linewidth=width, zorder=layer, label=name)
+                lines += ax.plot(x, y, color=colour, linestyle=dashes, linewidth=width, zorder=layer, label=str(kind))
         handles += lines[:1]
     return handles
 

@@ -42,6 +42,12 @@ def draw_curves(ax: Axes, curves: Sequence[Floats], label: str, **style: Any) ->
     return [ax.plot(*curve.T, label=label, **style)[0] for curve in curves][:1]
 
 
+def draw_starts(ax: Axes, points: Floats, label: str = "Start", shape: str = "s") -> list[Line2D]:
+    if not len(points):
+        return []
+    return ax.plot(*points.T, shape, ms=5.5, color=VERMILION, mec="white", mew=0.8, zorder=4, label=label)
+
+
 def draw_paths(ax: Axes, portrait: Portrait | Projection, span: Floats) -> list[Line2D]:
     if not portrait.paths:
         return []
@@ -56,7 +62,7 @@ def draw_paths(ax: Axes, portrait: Portrait | Projection, span: Floats) -> list[
             ax.add_patch(
                 FancyArrowPatch(tail, tip, arrowstyle=style, shrinkA=0, shrinkB=0, color=VERMILION, lw=0, zorder=3)
             )
-    (marks,) = ax.plot(*starts.T, "s", ms=5.5, color=VERMILION, mec="white", mew=0.8, zorder=4, label="Start")
+    (marks,) = draw_starts(ax, starts)
     # Unmarked, the last turn of a spiral that was cut short would pass for a cycle.
     unfinished = (Status.UNSETTLED, Status.FAILED)
     ends = [path[-1] for path, run in zip(portrait.paths, portrait.runs, strict=True) if run.status in unfinished]

@@ -32,7 +32,9 @@ ENERGY_NAMES = {
 }
 _SHADOWS = LinearSegmentedColormap.from_list("shadows", [(0, "#1c304640"), (0.35, "#1c30461a"), (1, "#1c304600")])
 """Over basins, the energy only darkens their colours."""
-_BASIN_COLOURS = ("#d3e9fb", "#fdeccb", "#d6f2df", "#fbdfe4", "#f7f7c4", "#cdf1f1", "#ecdccd")
+_QUADRANT_COLOURS = {(0, 0): "#d3e9fb", (1, 1): "#fdeccb", (0, 1): "#d6f2df", (1, 0): "#fbdfe4"}
+"""By which of a state's outputs are high."""
+_SPARE_COLOURS = ("#f7f7c4", "#cdf1f1", "#ecdccd")
 _CYCLE_COLOUR, _UNRESOLVED_COLOUR = "#e9defa", "#f2f2f2"
 _NULLCLINES = ((BLUE, (0, (5, 2))), ("#00795a", (0, (5, 1.5, 1, 1.5))))
 
@@ -68,7 +70,7 @@ def draw_plane(ax: Axes, portrait: Portrait, *, scale: bool = False) -> list[Art
     if Layer.SEPARATRICES in layers:
         key += draw_curves(ax, portrait.separatrices, "Separatrix", color=INK, linewidth=1.8, zorder=2.6)
     if portrait.basins:
-        key += _draw_basins(ax, portrait.basins, portrait.bounds)
+        key += _draw_basins(ax, portrait.basins, portrait.bounds, _basin_colours(portrait))
     if Layer.ENERGY in layers and len(portrait.landscape.levels) > 1:
         key += _draw_energy(ax, portrait.landscape, over_basins=bool(portrait.basins), scale=scale)
     return key
@@ -94,12 +96,28 @@ def label_plane(ax: Axes, portrait: Portrait) -> None:
         axis.label.set_fontsize("large")
 
 
-def _draw_basins(ax: Axes, basins: BasinMap, bounds: Floats) -> list[Artist]:
+def _basin_colours(portrait: Portrait) -> dict[int, str]:
+    """A stable state's colour goes by its quadrant, so that it stays put while other states come and go."""
+    amplifier = portrait.network.amplifier
+    places = {
+        index: (point.outputs - amplifier.middle) / amplifier.swing
+        for index, point in enumerate(portrait.equilibria)
+        if point.kind is Kind.STABLE
+    }
+    free, spare = dict(_QUADRANT_COLOURS), cycle(_SPARE_COLOURS)
+    colours = {}
+    # Of two in one quadrant, the outer keeps its colour. Rounding does not decide for a state in the middle.
+    for index in sorted(places, key=lambda index: -np.hypot(*places[index])):
+        first, second = map(int, places[index] > 1e-6)
+        colours[index] = free.pop((first, second), "") or next(spare)
+    return dict(sorted(colours.items()))
+
+
+def _draw_basins(ax: Axes, basins: BasinMap, bounds: Floats, colours: dict[int, str]) -> list[Artist]:
     # The outer cells reach the edge of the picture, which their centres do not.
     x, y = (np.r_[low, axis, high] for low, axis, high in zip(bounds[0], (basins.x, basins.y), bounds[1], strict=True))
     labels = np.unique(basins.labels).tolist()
-    states = [label for label in labels if label >= 0]
-    looks = {label: ("Basins", colour, None) for label, colour in zip(states, cycle(_BASIN_COLOURS))}
+    looks = {label: ("Basins", colour, None) for label, colour in colours.items()}
     others = {CYCLE: ("Basin of a cycle", _CYCLE_COLOUR, None), UNRESOLVED: ("Unresolved", _UNRESOLVED_COLOUR, "/")}
     key: dict[str, Artist] = {}
     for label, (name, colour, hatch) in (looks | others).items():

@@ -14,7 +14,7 @@ from circuit.analysis.portrait import Layer, Portrait
 from circuit.analysis.relief import EnergyKind
 from circuit.arrays import Floats
 from circuit.errors import InputError, quoted
-from circuit.plot.marks import draw_curves, draw_equilibria, draw_key, draw_words
+from circuit.plot.marks import draw_curves, draw_equilibria, draw_key, draw_starts, draw_words
 from circuit.plot.plane import DEPTHS, ENERGY_NAMES, label_plane, require_portrait
 from circuit.plot.style import GREY, INK, VERMILION, label_axis, new_figure
 from circuit.stability import Kind
@@ -50,15 +50,18 @@ def draw_surface(ax: Any, portrait: Portrait) -> list[Artist]:
         ax.contour(x, y, landscape.energies, levels, colors="#35658c", linewidths=0.4, linestyles="solid", zorder=1)
 
     def lifted(curves: Sequence[Floats]) -> list[Floats]:
+        """Axes in 3D do not clip, so whatever lies past the surface's edge or above its cut is blanked."""
+        slack = 1e-3 * np.append(np.ptp(portrait.bounds, axis=0), depth)
+        low, high = np.column_stack([portrait.bounds, [-np.inf, ceiling]]) + np.array([-slack, slack])
         points = map(portrait.lifted, curves)
-        return [np.where(xyz[:, 2:] <= ceiling + 1e-3 * depth, xyz, np.nan) for xyz in points]
+        return [np.where(((low <= xyz) & (xyz <= high)).all(axis=1, keepdims=True), xyz, np.nan) for xyz in points]
 
     key: list[Artist] = []
     if Layer.EQUILIBRIA in layers:
         for kind in Kind:
             key += draw_equilibria(ax, kind, portrait.lifted(portrait.positions(kind)), 0.8)
         key += draw_curves(ax, lifted(portrait.continua), "Continuum of equilibria", color=GREY, linewidth=5)
-    key += draw_curves(ax, lifted(portrait.paths), "Trajectory", color=VERMILION, linewidth=1.4, zorder=3)
+    key += _draw_runs(ax, lifted(portrait.paths))
     if Layer.SEPARATRICES in layers:
         key += draw_curves(ax, lifted(portrait.separatrices), "Separatrix", color=INK, linewidth=1.6)
 
@@ -77,3 +80,17 @@ def draw_surface(ax: Any, portrait: Portrait) -> list[Artist]:
     wells = portrait.positions(Kind.STABLE)
     ax.view_init(52, -125 if len(wells) == 2 and np.prod(wells[1] - wells[0]) < 0 else -55)
     return key
+
+
+def _draw_runs(ax: Axes, paths: Sequence[Floats]) -> list[Artist]:
+    """Each is marked where it first shows, since in perspective a run downhill can seem to climb."""
+    starts: list[Floats] = []
+    entries: list[Floats] = []
+    for path in paths:
+        shown = ~np.isnan(path[:, 2])
+        (starts if shown[0] else entries).extend(path[shown][:1])
+    return [
+        *draw_curves(ax, paths, "Trajectory", color=VERMILION, linewidth=1.4, zorder=3),
+        *draw_starts(ax, np.array(starts)),
+        *draw_starts(ax, np.array(entries), "Comes from above", "v"),
+    ]

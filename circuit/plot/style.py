@@ -14,6 +14,7 @@ from circuit.units import Unit, prefix_for
 INK = "#1a1a1a"
 GREY = "#5f6b76"
 BLUE = "#0072b2"
+GREEN = "#009e73"
 VERMILION = "#c8500a"
 YELLOW = "#f0e442"
 """After Okabe and Ito's palette, which every kind of colour vision tells apart."""

@@ -139,7 +139,7 @@ def test_examples_are_listed(cli):
         ("simulate flip-flop --csv run.csv --plot run.gif", "run.gif"),
         ("simulate flip-flop --csv run.png --plot run.png", "two outputs"),
         ("netlist flip-flop -o nowhere/deck.cir", "folder does not exist"),
-        ("portrait memory -o p.png --surface", "use --pair"),
+        ("portrait memory -o p.png --surface", "add --pair 1,2"),
         ("portrait memory -o p.png --pair 1,x", "such as 1,3"),
         ("portrait memory -o p.png --pair 1,9", "from 1 to 8"),
         ("portrait flip-flop -o p.png --gains 1,-2", "gain"),

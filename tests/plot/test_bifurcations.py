@@ -19,11 +19,20 @@ def test_stable_branches_are_solid_and_the_saddle_dashed(pair):
     ends = sorted(line.get_xydata()[-1].tolist() for line in drawn(ax, "stable"))
     assert sorted(end[1] for end in ends) == pytest.approx([-0.572873, 0, 0.572873], abs=1e-6)
     assert {line.get_linestyle() for line in drawn(ax, "stable")} == {"-"}
-    (saddle,), (mark,) = drawn(ax, "unstable"), drawn(ax, "pitchfork")
+    (saddle,), (mark,) = drawn(ax, "saddle"), drawn(ax, "pitchfork")
     assert saddle.get_linestyle() == "--"
     assert saddle.get_xydata()[[0, -1]] == pytest.approx(np.array([[1, 0], [1.4, 0]]), abs=1e-8)
     assert mark.get_xydata()[0] == pytest.approx([1, 0], abs=1e-8)
     assert ax.get_xlim() == (0.5, 1.4)
+
+
+def test_saddles_unstable_branches_and_folds_are_told_apart():
+    latches = circuit.Design(circuit.Network([[1, 0], [0, 1]], circuit.Tanh(3)))
+    ax = circuit.plot.bifurcation(circuit.bifurcation(latches, "bias:1", -1, 1), vertical="V2")
+    assert np.vstack([line.get_xydata() for line in drawn(ax, "unstable")])[:, 1] == pytest.approx(0, abs=1e-6)
+    assert max(line.get_ydata().max() for line in drawn(ax, "saddle")) > 0.99
+    assert drawn(ax, "saddle")[0].get_color() != drawn(ax, "unstable")[0].get_color()
+    assert drawn(ax, "fold")[0].get_marker() != "o"
 
 
 @pytest.mark.parametrize(("vertical", "lowest"), [("u2", -0.572873), ("mean", -0.572873), ("rms", 0)])
