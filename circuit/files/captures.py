@@ -34,16 +34,6 @@ class Capture:
     """The file, and which of its runs this is."""
 
 
-def read_capture(path: PathLike, run: int | None = None) -> Capture:
-    """The transient in a file. Where there are several, as after a `.step`, `run` picks one, counted from 1."""
-    captures = read_captures(path)
-    if run is None and len(captures) > 1:
-        raise InputError(f"{path}: holds {len(captures)} runs, as a stepped simulation does; choose one, or save one")
-    if run is not None and not 1 <= run <= len(captures):
-        raise InputError(f"{path}: got run {run}; expected one from 1 to {len(captures)}")
-    return captures[(run or 1) - 1]
-
-
 def read_captures(path: PathLike) -> list[Capture]:
     """Every transient in a raw file or a table."""
     if is_raw(path, data := read_bytes(path)):

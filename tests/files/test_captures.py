@@ -5,8 +5,9 @@ import pytest
 
 import circuit
 from circuit.errors import InputError
-from circuit.files.captures import read_capture, read_captures
+from circuit.files.captures import read_captures
 from circuit.files.waveforms import write_csv
+from tests.captures import only_capture
 from tests.networks import PAIR
 from tests.paths import DECKS
 
@@ -92,21 +93,21 @@ def saved(tmp_path):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_layouts(layout, saved):
     text, names = LAYOUTS[layout]
-    capture = read_capture(saved(text))
+    capture = only_capture(saved(text))
     assert list(capture.channels) == names
     np.testing.assert_allclose(capture.times, TIMES, atol=1e-12)
     np.testing.assert_allclose(list(capture.channels.values()), [FIRST, SECOND])
 
 
 def test_the_flip_flops_capture():
-    capture = read_capture(DECKS / "flip_flop_scope.csv")
+    capture = only_capture(DECKS / "flip_flop_scope.csv")
     assert (len(capture.times), capture.times[0], capture.channels["CH2"][0]) == (1100, -5e-4, 0.7812)
 
 
 def test_our_own_table(tmp_path):
     run = circuit.simulate(circuit.Network(PAIR, circuit.Arctan(1.4)), [0.3, -0.2])
     write_csv(run, tmp_path / "run.csv")
-    capture = read_capture(tmp_path / "run.csv")
+    capture = only_capture(tmp_path / "run.csv")
     assert list(capture.channels) == ["u1", "u2", "v1", "v2"]
     np.testing.assert_array_equal(capture.channels["v2"], run.outputs[:, 1])
 
@@ -115,8 +116,6 @@ def test_ltspices_steps_are_kept_apart(saved):
     steps = [f"Step Information: C={k}n  (Run: {k}/2)\n" + rows("{t:e}\t{" + "ab"[k - 1] + "}") for k in (1, 2)]
     path = saved("time\tV(u1)\n" + "".join(steps))
     np.testing.assert_allclose([capture.channels["V(u1)"] for capture in read_captures(path)], [FIRST, SECOND])
-    with pytest.raises(InputError, match="holds 2 runs"):
-        read_capture(path)
 
 
 @pytest.mark.parametrize(
@@ -139,4 +138,4 @@ def test_ltspices_steps_are_kept_apart(saved):
 )
 def test_what_is_no_capture_is_refused(text, complaint, saved):
     with pytest.raises(InputError, match=complaint):
-        read_capture(saved(text))
+        only_capture(saved(text))

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from circuit.errors import InputError
-from circuit.files.captures import read_capture, read_captures
+from circuit.files.captures import read_captures
 from circuit.files.raw import read_plots
 from circuit.spice.ngspice import executable
+from tests.captures import only_capture
 from tests.public_data import public_file
 
 TIMES = np.linspace(0, 5e-3, 11)
@@ -65,7 +66,7 @@ def test_every_form_gives_the_same_vectors(form, saved):
     (plot,) = read_plots(saved(FILES[form]))
     assert (plot.name, list(plot.vectors)) == ("Transient Analysis", ["time", "v(out)", "i(r1)"])
     np.testing.assert_allclose(np.column_stack(list(plot.vectors.values())), ROWS, rtol=1e-7)
-    assert list(read_capture(saved(FILES[form])).channels) == ["v(out)"]
+    assert list(only_capture(saved(FILES[form])).channels) == ["v(out)"]
 
 
 @pytest.mark.parametrize("form", FILES)
@@ -100,16 +101,14 @@ def test_damage_is_named(data, complaint, saved):
 
 def test_offset_is_added_to_the_time(saved):
     data = wide(header(extra="Offset:    2.0000000000000000e-03\n")) + singles(ROWS).tobytes()
-    np.testing.assert_allclose(read_capture(saved(data)).times, TIMES + 2e-3)
+    np.testing.assert_allclose(only_capture(saved(data)).times, TIMES + 2e-3)
 
 
 def test_steps_are_kept_apart(saved):
     path = saved(wide(header("real forward stepped", 22)) + singles(np.vstack([ROWS, ROWS * [1, 2, 2]])).tobytes())
-    with pytest.raises(InputError, match="holds 2 runs"):
-        read_capture(path)
-    np.testing.assert_allclose(read_capture(path, 2).channels["v(out)"], 2 * ROWS[:, 1], rtol=1e-7)
-    with pytest.raises(InputError, match="from 1 to 2"):
-        read_capture(path, 3)
+    first, second = read_captures(path)
+    np.testing.assert_allclose(first.channels["v(out)"], ROWS[:, 1], rtol=1e-7)
+    np.testing.assert_allclose(second.channels["v(out)"], 2 * ROWS[:, 1], rtol=1e-7)
 
 
 @pytest.mark.parametrize("filetype", ["binary", "ascii"])
@@ -122,13 +121,13 @@ def test_ngspice_with_several_analyses(filetype, tmp_path):
     plots = {plot.name[:2]: plot.vectors for plot in read_plots(tmp_path / "rc.raw")}
     np.testing.assert_allclose(plots["DC"]["v(out)"], [1, 0.5, 0, -0.5, -1], atol=1e-9)
     assert plots["AC"]["v(out)"][0] == pytest.approx(1 / (1 + 2e-3j * np.pi))
-    capture = read_capture(tmp_path / "rc.raw")
+    capture = only_capture(tmp_path / "rc.raw")
     np.testing.assert_allclose(capture.channels["v(out)"], 1 - np.exp(-capture.times / 1e-3), atol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["ltspice.ascii", "ltspice.bin", "ltspice.fast.bin", "xyce.ascii", "xyce.bin"])
 def test_public_rc_steps(name):
-    capture = read_capture(public_file(f"raw/tran_{name}.raw"))
+    capture = only_capture(public_file(f"raw/tran_{name}.raw"))
     output = capture.channels["out" if "xyce" in name else "v(out)"]
     assert (len(capture.channels), capture.times[-1]) == (2, pytest.approx(5e-3))
     assert output[-1] == pytest.approx(0.993446 if "xyce" in name else 0.993262, abs=2e-6)
@@ -143,4 +142,4 @@ def test_public_stepped_file():
 
 def test_public_ac_file_is_refused_by_name():
     with pytest.raises(InputError, match=r"'AC Analysis'; expected a transient"):
-        read_capture(public_file("raw/ac_ltspice.bin.raw"))
+        only_capture(public_file("raw/ac_ltspice.bin.raw"))

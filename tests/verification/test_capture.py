@@ -15,13 +15,14 @@ from scipy.signal import lfilter
 import circuit
 from circuit.amplifiers import SIGMOIDS
 from circuit.errors import InputError
-from circuit.files.captures import Capture, read_capture
+from circuit.files.captures import Capture
 from circuit.hardware.passive import rescaled
 from circuit.solvers.ivp import SolveIvp
 from circuit.spice.export import netlist
 from circuit.spice.ngspice import run_deck
 from circuit.verification.capture import check_capture
 from circuit.verification.findings import verdict_of
+from tests.captures import only_capture
 from tests.networks import PAIR, RING
 from tests.paths import DECKS
 
@@ -114,7 +115,7 @@ def changed(capture, **channels):
 
 
 def test_the_scope_capture_passes_and_is_drawn():
-    checks, (overlay,) = check_capture(FLIP_FLOP, read_capture(DECKS / "flip_flop_scope.csv"))
+    checks, (overlay,) = check_capture(FLIP_FLOP, only_capture(DECKS / "flip_flop_scope.csv"))
     assert [check.name for check in checks] == ["capture waveform", "capture end state", "capture energy"]
     assert all(check.figure < 0.03 and not check.findings and not check.undecided for check in checks)
     assert overlay.names == ("u1", "u2")
@@ -124,7 +125,7 @@ def test_the_scope_capture_passes_and_is_drawn():
 
 @pytest.mark.parametrize(("factor", "word"), [(10, "faster"), (2, "faster"), (0.5, "slower"), (0.1, "slower")])
 def test_the_scope_capture_fails_another_capacitance(factor, word):
-    verdict, said = judged(FLIP_FLOP.replace(capacitance=factor * 1e-8), read_capture(DECKS / "flip_flop_scope.csv"))
+    verdict, said = judged(FLIP_FLOP.replace(capacitance=factor * 1e-8), only_capture(DECKS / "flip_flop_scope.csv"))
     assert (verdict, f"times {word} than the design" in said) == ("fail", True)
 
 
