@@ -131,7 +131,7 @@ def test_the_scope_capture_fails_another_capacitance(factor, word):
 
 @pytest.mark.parametrize("probes", ["u", "uv", "v"])
 def test_sound_boards_never_fail(probes):
-    counts = verdicts(8, None, probes)
+    counts = verdicts(48 if probes == "v" else 8, None, probes)  # few boards keep every V out of saturation
     assert counts["fail"] == 0
     assert counts["pass"] >= (1 if probes == "v" else 6)
 
@@ -274,6 +274,18 @@ def test_ngspices_runs_of_op_amp_boards(deck, design, speed, wanted):
     capture = simulated((DECKS / f"{deck}.cir").read_text().replace("gbw=1meg gbwinv", f"gbw={speed} gbwinv"))
     for channels in None, {f"u{i}": f"u{i}" for i in range(1, network.size + 1)}:
         assert judged(network, capture, channels)[0] == wanted
+
+
+def test_saturated_outputs_alone_never_pass():
+    capture = simulated((DECKS / "memory8_missing_synapse.cir").read_text())
+    assert judged(MEMORY, capture, {f"v{i}": f"v{i}" for i in range(1, 9)})[0] == "inconclusive"
+
+
+def test_outputs_alone_pass_where_they_do_not_saturate():
+    design = circuit.load("textbook-pair")
+    times = np.linspace(0, 30, 2000)
+    outputs = design.network.amplifier(circuit.SolveIvp().sample(design.network, design.start, times))
+    assert judged(design.network, Capture(times, {"v1": outputs[:, 0], "v2": outputs[:, 1]}))[0] == "pass"
 
 
 def test_an_oscillating_board_fails_every_check():

@@ -62,8 +62,6 @@ def check_capture(
         )
     if len(found) > _MOST_EARLIER_HOLDS:
         forced = "The board stops and starts many times, so it rings or is loaded over and over. Capture one release."
-    if not comparison.has_input.all() and not doubts.missing(comparison):
-        remarks.append("Where only V is probed, saturation can hide a wrong synapse. Probing u shows more.")
     remarks += scale_remarks(scale) if proved else []
     unproved = (
         f"The capture fits only with u {scale:.3g} times the design's. Check the probes' attenuation or, "
@@ -113,7 +111,7 @@ def _judged(comparison: Comparison, label: str, doubt: str | None) -> tuple[list
         ending.check_end_state(comparison, symmetric is not None, not unknown),
         fall,
     ]
-    doubt = unknown or coarse or doubts.too_noisy(comparison) or doubt
+    doubt = unknown or coarse or doubts.too_noisy(comparison) or doubt or doubts.saturated(comparison)
     checks = [replace(check, undecided=doubt or check.undecided) for check in checks]
     return checks, _overlay(comparison, label, free_run, energies)
 

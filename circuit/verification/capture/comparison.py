@@ -73,6 +73,12 @@ class Comparison:
         above = np.where(highest < top, amplifier.input_for(np.clip(highest, bottom, top)), self._far)
         return self._measured("u", low, high, (below, above))
 
+    @property
+    def ends_hidden(self) -> np.ndarray:
+        """The neurons whose last u is not known, since only a saturated output shows them."""
+        low, high = self.inputs_at(slice(-1, None))
+        return ~self.has_input & ((low[0] <= -self._far) | (high[0] >= self._far))
+
     @cached_property
     def _drive(self) -> tuple[Floats, Floats, Floats]:
         """The u that each node is heading for, how uncertain that is, and the sum of the sizes of its terms."""

@@ -36,8 +36,17 @@ def missing(comparison: Comparison) -> str | None:
     absent = np.setdiff1d(np.arange(comparison.network.size), comparison.trace.neurons) + 1
     if not absent.size:
         return None
-    listed = ", ".join(map(str, absent[:8])) + ", …" * (absent.size > 8)
-    return f"No channel shows neuron {listed}, so the state is not known. Probe u or V of every neuron."
+    return f"No channel shows neuron {_listed(absent)}, so the state is not known. Probe u or V of every neuron."
+
+
+def saturated(comparison: Comparison) -> str | None:
+    if not (hidden := np.flatnonzero(comparison.ends_hidden) + 1).size:
+        return None
+    return f"Only V shows neuron {_listed(hidden)}, and its saturation can hide a wrong synapse. Probe u."
+
+
+def _listed(neurons: np.ndarray) -> str:
+    return ", ".join(map(str, neurons[:8])) + ", …" * (neurons.size > 8)
 
 
 def clipped(comparison: Comparison) -> str | None:
