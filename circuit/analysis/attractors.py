@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from circuit.analysis.barriers import lowest_passes
-from circuit.analysis.grouping import group_states
+from circuit.analysis.grouping import CYCLE, UNRESOLVED, group_states
 from circuit.analysis.landscape import equilibria
 from circuit.analysis.shares import Share
 from circuit.analysis.starts import Distribution, distribution_named, random_starts
@@ -21,7 +21,6 @@ from circuit.stability import Equilibrium, Kind
 from circuit.trajectory import Status
 from circuit.units import Value
 
-CYCLE, UNRESOLVED = -1, -2
 _PROVED_SIZE = 24
 
 

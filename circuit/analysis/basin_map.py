@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from circuit.analysis.grouping import CYCLE, UNRESOLVED, spots_of
 from circuit.analysis.plane import Plane, cell_centres, grid
 from circuit.arrays import Floats, Integers, Progress, no_progress
 from circuit.errors import InputError, quoted
@@ -16,8 +17,6 @@ from circuit.network import Network
 from circuit.solvers import SolveIvp, simulate
 from circuit.solvers.ensemble import simulate_many
 from circuit.stability import Equilibrium, Kind
-
-CYCLE, UNRESOLVED = -1, -2
 
 _FINEST, _COARSEST = 500, 24
 _LEGS = (16, 16, 32, 64, 128, 256, 512)
@@ -84,16 +83,11 @@ def _affordable(network: Network, equilibria: Sequence[Equilibrium]) -> int:
     return int(np.clip(_FINEST * np.sqrt(30 / stiffness), _COARSEST, _FINEST))
 
 
-def _spots(network: Network, inputs: Floats) -> Floats:
-    """Coordinates in which a distance means as much in the knee as in saturation."""
-    return np.arcsinh(inputs / network.input_scale)
-
-
 def _arrivals(network: Network, inputs: Floats, equilibria: Sequence[Equilibrium], cycles: list[Floats]) -> Integers:
-    spots, labels = _spots(network, inputs), np.full(len(inputs), UNRESOLVED)
+    spots, labels = spots_of(network, inputs), np.full(len(inputs), UNRESOLVED)
     for cycle in cycles:
         labels[_beside(network, inputs, cycle)] = CYCLE
-    marks = _spots(network, np.array([point.inputs for point in equilibria]).reshape(-1, 2))
+    marks = spots_of(network, np.array([point.inputs for point in equilibria]).reshape(-1, 2))
     for index, point in enumerate(equilibria):
         if point.kind is Kind.STABLE:
             # Beside a fold, the edge of the basin is as near as the saddle.
@@ -103,7 +97,9 @@ def _arrivals(network: Network, inputs: Floats, equilibria: Sequence[Equilibrium
 
 
 def _beside(network: Network, inputs: Floats, cycle: Floats) -> np.ndarray:
-    distances, _ = KDTree(_spots(network, cycle)).query(_spots(network, inputs), eps=1, distance_upper_bound=2 * _NEAR)
+    distances, _ = KDTree(spots_of(network, cycle)).query(
+        spots_of(network, inputs), eps=1, distance_upper_bound=2 * _NEAR
+    )
     return np.isfinite(distances)
 
 

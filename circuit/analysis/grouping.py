@@ -8,8 +8,16 @@ from scipy.spatial import KDTree
 from circuit.arrays import Floats, Integers
 from circuit.network import Network
 
+CYCLE, UNRESOLVED = -1, -2
+"""The labels of runs that reach no stable state."""
+
 _SAME = 1e-6
 """Equilibria that Newton's method has refined are one if they differ by less than this share."""
+
+
+def spots_of(network: Network, inputs: Floats) -> Floats:
+    """Coordinates in which a distance means as much in the knee as in saturation."""
+    return np.arcsinh(inputs / network.input_scale)
 
 
 def chains(points: Floats, reach: Floats | float) -> Integers:
@@ -24,7 +32,7 @@ def group_states(network: Network, inputs: Floats) -> tuple[Floats, Integers]:
     """The distinct states among many equilibria, and which of them each row is."""
     if not len(inputs):
         return inputs, np.empty(0, dtype=int)
-    spots = np.arcsinh(inputs / network.input_scale) / _SAME
+    spots = spots_of(network, inputs) / _SAME
     # Sorting a hash is far quicker than sorting rows. Cells that rounding has split are joined again below.
     hashes = np.round(spots).astype(np.int64) @ np.random.default_rng(0).integers(2**62, size=network.size)
     _, firsts, cells = np.unique(hashes, return_index=True, return_inverse=True)

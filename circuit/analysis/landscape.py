@@ -9,7 +9,7 @@ from typing import overload
 import numpy as np
 
 from circuit import limits
-from circuit.analysis.grouping import chains, group_states
+from circuit.analysis.grouping import chains, group_states, spots_of
 from circuit.analysis.proof import Proof, prove
 from circuit.analysis.search import find_equilibria, order_key, rest_within
 from circuit.analysis.starts import random_starts
@@ -112,7 +112,7 @@ def _degenerate(network: Network, proof: Proof) -> list[Degenerate]:
     """One for each cluster of undecided boxes that holds a state at rest."""
     if not len(boxes := proof.undecided):
         return []
-    spots = np.arcsinh(boxes / network.input_scale)
+    spots = spots_of(network, boxes)
     labels = chains(spots.mean(axis=1), 1.01 * np.ptp(spots, axis=1).max(axis=1) + _EXTENDED / 10)
     found = []
     for cluster in (labels == label for label in range(labels.max() + 1)):

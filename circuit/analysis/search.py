@@ -10,6 +10,7 @@ import math
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from circuit.analysis.grouping import spots_of
 from circuit.arrays import Floats, frozen
 from circuit.limits import SEARCHED_NEURONS, require_within
 from circuit.network import Network
@@ -152,4 +153,4 @@ def _representative(network: Network, roots: Floats) -> Floats:
 
 def order_key(network: Network, states: Floats) -> Floats:
     """u without its last digits, so that rounding decides neither order nor identity."""
-    return np.round(np.arcsinh(states / network.input_scale) / _SAME) + 0.0
+    return np.round(spots_of(network, states) / _SAME) + 0.0
