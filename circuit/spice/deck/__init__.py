@@ -1,4 +1,4 @@
-"""ReaderState someone's deck without running it, and writing its parts out again as text that is safe to run."""
+"""Reading someone's deck without running it, and writing its parts out again as text that is safe to run."""
 
 from circuit.model.netlist import GROUND, Model, Part, Place, Setting, Waveform
 from circuit.spice.deck.model import Deck, Note

@@ -15,6 +15,32 @@ SHORT = 1e-3
 """In ohms: what a resistance of 0 is read as."""
 
 
+Pin = tuple[tuple[str, ...], str]
+"""A call's path, and one of its ports."""
+
+
+class RoutedNet(str):
+    """A net's name inside a subcircuit, with the pins through which it came there, the outermost first.
+
+    Two pins may be on one net. In a flat deck only this tells which parts go with which, should one pin be moved.
+    """
+
+    __slots__ = ("route",)
+    route: tuple[Pin, ...]
+
+
+def route_of(net: str) -> tuple[Pin, ...]:
+    return net.route if isinstance(net, RoutedNet) else ()
+
+
+def routed(net: str, route: tuple[Pin, ...]) -> str:
+    if not route:
+        return str(net)
+    name = RoutedNet(net)
+    name.route = route
+    return name
+
+
 @dataclass(frozen=True)
 class SubcircuitCall:
     """An X line, of which only the parts remain in a flat deck."""

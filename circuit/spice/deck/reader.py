@@ -1,4 +1,4 @@
-"""ReaderState a deck: its subcircuits are expanded, and its parts then joined by name."""
+"""Reading a deck: its subcircuits are expanded, and its parts then joined by name."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -12,7 +12,7 @@ from circuit.model.netlist import GROUND, Part, Place
 from circuit.spice.deck import directives
 from circuit.spice.deck.dialects import Dispute
 from circuit.spice.deck.directives import Step, steps_of
-from circuit.spice.deck.model import Deck, Note, Notes, SubcircuitCall, UnsupportedError
+from circuit.spice.deck.model import Deck, Note, Notes, SubcircuitCall, UnsupportedError, route_of, routed
 from circuit.spice.deck.parameters import ElementLine, Instance, ReaderState, Scope, positive
 from circuit.spice.deck.passives import coupling, passive
 from circuit.spice.deck.semiconductors import semiconductor, switch
@@ -155,22 +155,23 @@ class _Flattening:
         """The parts, calls and `.ic` values, with one spelling for each name whatever the order of the lines."""
         spellings = {net for part in self.parts for net in part.nodes}
         measured = {net for part in self.parts for net in part.senses}
-        nets = {net.lower(): net for group in (measured, spellings) for net in sorted(group, reverse=True)}
+        nets = {net.lower(): str(net) for group in (measured, spellings) for net in sorted(group, reverse=True)}
         nets[GROUND] = GROUND
         by_name = {part.name.lower(): part for part in self.parts}
+
+        def respelt(net: str) -> str:
+            return net if (spelling := nets.get(net.lower(), net)) == net else routed(spelling, route_of(net))
+
         parts = []
         for part in self.parts:
-            nodes, senses = (tuple(nets[net.lower()] for net in group) for group in (part.nodes, part.senses))
+            nodes, senses = (tuple(map(respelt, group)) for group in (part.nodes, part.senses))
             if part.controls or (nodes, senses) != (part.nodes, part.senses):
                 part = replace(part, nodes=nodes, senses=senses)
                 with self._notes.at(part.place, part.name):
                     parts.append(replace(part, controls=tuple(self._controls(part, by_name))))
             else:
                 parts.append(part)
-        calls = (
-            replace(call, pins={pin: nets.get(net.lower(), net) for pin, net in call.pins.items()})
-            for call in self._calls
-        )
+        calls = (replace(call, pins={pin: respelt(net) for pin, net in call.pins.items()}) for call in self._calls)
         return tuple(parts), tuple(calls), self._initial_voltages(nets)
 
     def _controls(self, part: Part, by_name: dict[str, Part]) -> Iterator[str]:
@@ -217,13 +218,14 @@ def _called(caller: Instance, statement: Statement, header: Header) -> Instance:
     for key in sorted(given.keys() - block.definitions.keys()):
         message = f"the subcircuit {quoted(name)} declares no parameter {quoted(given[key].name)}"
         caller.scope.reading.notes.warn(message, given[key].place, kind=message)
+    path, ports = (*caller.path, statement.name), _ports(caller, block, nets, statement.place)
     return replace(
         caller,
         block=block,
         scope=Scope(caller.scope.reading, block.definitions, caller.scope, given),
         caller=caller,
-        path=(*caller.path, statement.name),
-        ports=_ports(caller, block, nets, statement.place),
+        path=path,
+        ports={port: routed(net, (*route_of(net), (path, port))) for port, net in ports.items()},
         copies=copies,
         models={},
     )
