@@ -10,6 +10,7 @@ from circuit.model.technology import OpAmp
 
 UPPER_RAIL, LOWER_RAIL = "vcc", "vee"
 OPEN_LOOP_GAIN = 2e5
+INPUT_STAGE_SIEMENS = 100e-6
 CLAMP_OVER_INPUT = 1e4
 """The conductance that holds the pole at a rail, 1 S, over that of the input stage."""
 POLE = "x"
@@ -23,7 +24,7 @@ _INPUT_STAGE = f"{{slew/({_TWO_PI}*gbw)}}*tanh({{{_TWO_PI}*gbw/slew}}*(v(inp) - 
 _CLAMP = "max(v(x) - v(vcc) + {above}, 0) + min(v(x) - v(vee) - {below}, 0)"
 _PARTS = (
     Part("Bin", "B", ("drive", GROUND), sets_voltage=True, formula=_INPUT_STAGE),
-    Part("Gin", "G", (GROUND, POLE), senses=("drive", GROUND), gain=100e-6),
+    Part("Gin", "G", (GROUND, POLE), senses=("drive", GROUND), gain=INPUT_STAGE_SIEMENS),
     Part("Rpole", "R", (POLE, GROUND), written="{aol/100u}"),
     Part("Cpole", "C", (POLE, GROUND), written=f"{{100u/({_TWO_PI}*gbw)}}"),
     Part("Blimit", "B", (POLE, GROUND), formula=_CLAMP),

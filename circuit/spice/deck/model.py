@@ -48,11 +48,30 @@ class SubcircuitCall:
     path: tuple[str, ...]
     subcircuit: str
     pins: Mapping[str, str]
-    """The net that each of the subcircuit's ports is on."""
+    """The net that each of the subcircuit's ports is on. Those of an undefined subcircuit are numbered from 1."""
+    spelling: str = ""
+    """The subcircuit's name as the line has it. `subcircuit` is in lower case."""
 
     @property
     def caller(self) -> tuple[str, ...]:
         return self.path[:-1]
+
+
+@dataclass(frozen=True)
+class StandIn:
+    """Our macromodel, in the place of a subcircuit."""
+
+    subcircuit: str
+    """As the deck spells it."""
+    calls: tuple[str, ...]
+    """The dotted path of each call that it replaces."""
+    measured: bool
+    """Whether its figures are those of the deck's own model in ngspice, or were given by the user."""
+    summary: str
+    """A sentence for a report: what was replaced, why, and with what figures."""
+
+    def __str__(self) -> str:
+        return self.summary
 
 
 @dataclass(frozen=True)
@@ -62,6 +81,8 @@ class Note:
     message: str
     place: Place
     parts: tuple[str, ...] = ()
+    library: bool = False
+    """True if it is of a library that is missing or encrypted, which stand-ins can make up for."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -74,6 +95,10 @@ class Deck(Netlist):
     instances: Mapping[str, Place] = field(default_factory=dict)
     """Where each subcircuit is called, by its dotted path: `XN6.XA`."""
     calls: tuple[SubcircuitCall, ...] = ()
+    undefined_calls: tuple[SubcircuitCall, ...] = ()
+    """Those of a subcircuit that is missing or encrypted. Each has a note among the `unsupported`."""
+    stand_ins: tuple[StandIn, ...] = ()
+    """Where `parts` has our macromodel in place of the deck's own."""
     stop: float | None = None
     """Of `.tran`."""
     uic: bool = False
@@ -112,6 +137,8 @@ class Notes:
         self.warnings: dict[object, Note] = {}
         self.left_out: dict[object, Note] = {}
         self.unsupported: list[Note] = []
+        self.missing: list[Note] = []
+        """Includes that are not there. They are an error, unless a stand-in could make up for them."""
         self.unquotable: set[str] = set()
         """Files that do not look like SPICE. They may be private, so no message repeats a word of them."""
         self._terms = 0
@@ -123,6 +150,10 @@ class Notes:
     def leave_out(self, message: str, place: Place, *parts: str, kind: str = "") -> None:
         """Like `warn`, for what could change the circuit. The message says what would settle it."""
         self.left_out.setdefault(kind or (message, place), Note(message, place, parts))
+
+    def leave_out_encrypted(self, place: Place) -> None:
+        message = "is encrypted, and left out; for an op-amp in it, give its figures with --stand-in"
+        self.left_out.setdefault(f"encrypted {place.file}", Note(f"this library {message}", place, library=True))
 
     def spend(self, terms: int) -> None:
         """Count work, since a few lines of nested subcircuits or functions can ask for any amount."""

@@ -15,7 +15,7 @@ from circuit.model.formulas import Call, NamedSignal, Signal, Term, Word, walk
 from circuit.model.netlist import GROUND, Model, Part, Place, Setting
 from circuit.spice.deck.dialects import Dialect, Dispute, Expressions, Syntax
 from circuit.spice.deck.expressions import apply, parse
-from circuit.spice.deck.model import DeckError, Notes, UnsupportedError
+from circuit.spice.deck.model import DeckError, Notes, Pin, UnsupportedError, route_of
 from circuit.spice.deck.statements import Statement, take_nodes
 from circuit.spice.deck.subcircuits import Definition, SubcircuitBlock
 from circuit.spice.numbers import ltspice_spelling, read_number
@@ -328,7 +328,7 @@ class ElementLine:
 
     def behavioural(self, nodes: tuple[str, ...], formula: Term, **fields: Any) -> Part:
         """A part whose `senses` and `controls` are what its formula probes."""
-        senses: dict[str, int] = {}
+        senses: dict[tuple[str, tuple[Pin, ...]], int] = {}  # two pins stay apart though they share a net
         controls: dict[str, int] = {}
 
         def bound(term: Term) -> Term:
@@ -337,12 +337,14 @@ class ElementLine:
             if not isinstance(term, NamedSignal):
                 return term
             if term.quantity == "v":
-                return Signal("senses", senses.setdefault(self.instance.net(term.target), len(senses)))
+                net = self.instance.net(term.target)
+                return Signal("senses", senses.setdefault((net, route_of(net)), len(senses)))
             current = Signal("controls", controls.setdefault(self.instance.named(term.target), len(controls)))
             return scaled(current, 1 / self.instance.copies)  # the part carries the current of all its copies
 
         formula = bound(formula)
-        return self.part(nodes, formula=formula, senses=tuple(senses), controls=tuple(controls), **fields)
+        nets = tuple(net for net, _ in senses)
+        return self.part(nodes, formula=formula, senses=nets, controls=tuple(controls), **fields)
 
 
 def scaled(term: Term, factor: float) -> Term:

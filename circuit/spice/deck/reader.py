@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from circuit.errors import InputError, quoted, whole_number
@@ -62,6 +63,17 @@ def read_deck(path: PathLike, dialect: str | None = None, step: int | None = Non
 
 def deck_in(files: Files, notes: Notes, step: int | None = None) -> Deck:
     """The circuit in files that have been split into statements."""
+    try:
+        deck = _flat_deck(files, notes, step)
+        if deck.undefined_calls or not notes.missing:
+            return deck
+    except InputError:
+        if not notes.missing:  # which would be the likelier cause
+            raise
+    raise notes.error(notes.missing[0].message, notes.missing[0].place)
+
+
+def _flat_deck(files: Files, notes: Notes, step: int | None) -> Deck:
     top = sort_into_blocks(files.statements, notes)
     reading = ReaderState(notes, files.dialect)
     steps = steps_of(top, Scope(reading, top.definitions))
@@ -82,7 +94,8 @@ def deck_in(files: Files, notes: Notes, step: int | None = None) -> Deck:
         parts=parts,
         files=tuple(files.read),
         instances=flat.instances,
-        calls=calls,
+        calls=tuple(call for call in calls if call.path not in flat.undefined),
+        undefined_calls=tuple(call for call in calls if call.path in flat.undefined),
         initial_voltages=initial_voltages,
         stop=timing.stop,
         uic=timing.uic,
@@ -94,7 +107,7 @@ def deck_in(files: Files, notes: Notes, step: int | None = None) -> Deck:
         step=step,
         left_out=tuple(sorted(notes.left_out.values(), key=_position)),
         warnings=tuple(sorted(notes.warnings.values(), key=_position)),
-        unsupported=tuple(sorted(notes.unsupported, key=_position)),
+        unsupported=(*notes.missing, *sorted(notes.unsupported, key=_position)),
     )
 
 
@@ -117,6 +130,7 @@ class _Flattening:
         self._notes = notes
         self.parts: list[Part] = []
         self.instances: dict[str, Place] = {}
+        self.undefined: set[tuple[str, ...]] = set()
         self._calls: list[SubcircuitCall] = []
         self._places: dict[str, Place] = {}
         self._ports: dict[str, str] = {}
@@ -137,9 +151,20 @@ class _Flattening:
             name = instance.named(statement.name)
             with self._notes.at(statement.place, name):
                 self._claim(name, statement)
-                called = _called(instance, statement, header)
                 self.instances[name] = statement.place
-                self._calls.append(SubcircuitCall(called.path, header.names[-1].lower(), called.ports))
+                path, (*nets, wanted) = (*instance.path, statement.name), header.names
+                call = partial(SubcircuitCall, path, wanted.lower(), spelling=wanted)
+                if (definition := block.subcircuit(wanted)) is None or definition.encrypted:
+                    self.undefined.add(path)
+                    self._calls.append(
+                        call(_entering(path, {str(n): instance.net(net) for n, net in enumerate(nets, 1)}))
+                    )
+                    fault = "encrypted" if definition else "not defined in the deck or its includes"
+                    raise UnsupportedError(
+                        f"the subcircuit {quoted(wanted)} is {fault}; for an op-amp, give its figures with --stand-in"
+                    )
+                called = _called(instance, definition, statement, header)
+                self._calls.append(call(called.ports))
                 self._ports |= {called.named(port).lower(): net for port, net in called.ports.items()}
                 self._notes.spend(len(called.block.directives))
                 self.expand(called)
@@ -155,7 +180,12 @@ class _Flattening:
         """The parts, calls and `.ic` values, with one spelling for each name whatever the order of the lines."""
         spellings = {net for part in self.parts for net in part.nodes}
         measured = {net for part in self.parts for net in part.senses}
-        nets = {net.lower(): str(net) for group in (measured, spellings) for net in sorted(group, reverse=True)}
+        on_undefined = {net for call in self._calls if call.path in self.undefined for net in call.pins.values()}
+        nets = {
+            net.lower(): str(net)
+            for group in (on_undefined, measured, spellings)
+            for net in sorted(group, reverse=True)
+        }
         nets[GROUND] = GROUND
         by_name = {part.name.lower(): part for part in self.parts}
 
@@ -205,11 +235,12 @@ def _read(element: ElementLine) -> list[Part]:
     raise InputError("is not an element, a directive or a comment")
 
 
-def _called(caller: Instance, statement: Statement, header: Header) -> Instance:
+def _entering(path: tuple[str, ...], ports: dict[str, str]) -> dict[str, str]:
+    return {port: routed(net, (*route_of(net), (path, port))) for port, net in ports.items()}
+
+
+def _called(caller: Instance, block: SubcircuitBlock, statement: Statement, header: Header) -> Instance:
     *nets, name = header.names
-    block = caller.block.subcircuit(name)
-    if block is None:
-        raise UnsupportedError(f"the subcircuit {quoted(name)} is not defined in the deck or its includes")
     if len(nets) != len(block.ports):
         raise InputError(f"got {len(nets)} nodes; the subcircuit {quoted(name)} has {len(block.ports)}")
     given, copies = dict(header.parameters), caller.copies
@@ -225,7 +256,7 @@ def _called(caller: Instance, statement: Statement, header: Header) -> Instance:
         scope=Scope(caller.scope.reading, block.definitions, caller.scope, given),
         caller=caller,
         path=path,
-        ports={port: routed(net, (*route_of(net), (path, port))) for port, net in ports.items()},
+        ports=_entering(path, ports),
         copies=copies,
         models={},
     )

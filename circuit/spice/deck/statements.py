@@ -12,7 +12,7 @@ from circuit.errors import InputError, located, quoted
 from circuit.files.disk import on_disk, read_text
 from circuit.model.netlist import Place
 from circuit.spice.deck.dialects import Dialect, dialect_of_deck, dialect_of_library, refuse_schematic
-from circuit.spice.deck.model import Notes
+from circuit.spice.deck.model import Note, Notes
 from circuit.spice.vocabulary import may_change_circuit
 
 # Brackets only separate, as in `(3,0)`, unless they are within a name, as in KiCad's `Net-(U1-Pad2)`.
@@ -35,6 +35,10 @@ _ELEMENT = re.compile(r"[rclvi]\S* \S+ \S+ (dc )?([-+]?\.?\d\S*|\{.*\})( \w+=\S+
 _OTHER_ELEMENT = re.compile(r"[a-z]\w?\d+ \S+ \S+ \S*[\d=(].*|[xdqmj]\w?\d+( \S+){3,}", re.I)
 
 _QUOTED = re.compile(r"""("[^"]+"|'.+'|“[^”]+”)\s*(\S*)""")
+
+ENCRYPTED = ".encrypted"
+"""The statement that stands for text which only a vendor's simulator can read."""
+_LTSPICE_ENCRYPTED = re.compile(r"\s*(\* ?LTspice Encrypted File|<Binary File>)", re.I)
 
 _Trail = tuple[tuple[Path, str], ...]
 """The files and sections that are being read, from the deck inwards."""
@@ -176,7 +180,10 @@ class Files:
             message = "is not here; if it is the simulator's own and the deck needs it, copy it beside the deck"
             self._notes.warn(f"{quoted(PureWindowsPath(name).name)} {message}", statement.place)
             return None, ""
-        raise InputError(f"cannot include {quoted(name, 100)}: no such file")
+        self._notes.missing.append(
+            Note(f"cannot include {quoted(name, 100)}: no such file", statement.place, library=True)
+        )
+        return None, ""
 
     def _definitions(self, library: Iterator[Statement]) -> Iterator[Statement]:
         """LTspice and PSpice take no parts from a library, except within its subcircuits."""
@@ -225,7 +232,7 @@ class Files:
 
 
 def _split_statements(text: str, file: str, notes: Notes, titled: bool) -> list[Statement]:
-    lines = text.translate(_ODD_CHARACTERS).split("\n")
+    lines = [ENCRYPTED] if _LTSPICE_ENCRYPTED.match(text) else text.translate(_ODD_CHARACTERS).split("\n")
     if titled:
         _check_title(" ".join(lines[0].split()), Place(file, 1), notes)
         lines[0] = ""
@@ -253,8 +260,13 @@ def _circuit_lines(lines: list[str], file: str, notes: Notes) -> Iterator[tuple[
             closing = ""
         elif closing == ".endc":
             yield from _command(line.removeprefix("*#"), Place(file, number), notes)
-        elif closing or start == ".aliases":  # PSpice's names for its plots
+        elif closing:
+            continue
+        elif start == ".aliases":  # PSpice's names for its plots
             closing = ".endaliases"
+        elif line[:12].lower() == "$cdnencstart":  # PSpice's encryption
+            closing = "$cdnencfinish"
+            yield number, ENCRYPTED
         elif start == ".control":
             closing = ".endc"
             notes.warn("the commands of a .control block are read, but never run", Place(file, number))

@@ -10,7 +10,7 @@ from circuit import limits
 from circuit.errors import InputError, quoted
 from circuit.model.netlist import Place
 from circuit.spice.deck.model import DeckError, Notes
-from circuit.spice.deck.statements import Statement, assignments, names
+from circuit.spice.deck.statements import ENCRYPTED, Statement, assignments, names
 
 _FUNCTION = re.compile(r"(\w+) ?\(([^()]*)\) ?=? ?(.+)")
 _PARAMS = re.compile(r"(?<![^ ,)])params?(:| :)", re.I)
@@ -59,6 +59,7 @@ class SubcircuitBlock:
     directives: list[Statement] = field(default_factory=list)
     fault: DeckError | None = None
     """What is wrong with a subcircuit's text. It counts only if the subcircuit is called."""
+    encrypted: bool = False
     open_conditions: int = 0
     """While it is being filled, how many `.if` lines await their `.endif`."""
 
@@ -118,6 +119,10 @@ def _file(statement: Statement, block: SubcircuitBlock, notes: Notes) -> None:
                     f"{quoted(definition.name)} is set again here, which overrides {earlier.place}", definition.place
                 )
             block.definitions[definition.key] = definition
+    elif keyword == ENCRYPTED:
+        block.encrypted = True
+        if block.parent is None:
+            notes.leave_out_encrypted(statement.place)
     elif keyword == ".model":
         name = statement.rest.partition(" ")[0]
         first = block.models.setdefault(name.lower(), statement)

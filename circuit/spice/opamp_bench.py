@@ -1,0 +1,411 @@
+"""Measuring an op-amp's model in ngspice: alone, on a given supply, and under every load.
+
+Each run holds one copy of the model, since several vendors' models run alone and not in company.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from circuit.arrays import Floats
+from circuit.model.netlist import GROUND, Netlist, Part, Subcircuit, Waveform
+from circuit.model.technology import OpAmp
+from circuit.spice.ngspice import NgspiceError, StoppedError, run_deck
+from circuit.spice.writer import Analysis, deck_text
+
+_GAIN = 30.0
+"""The gain-bandwidth is read at this gain: above the dominant pole, and below the others."""
+_OVERDRIVE = 0.2
+"""In volts, between the inputs: enough to saturate any op-amp, and too little for its input clamps."""
+_PAST_RAILS = 0.3
+"""In volts: how far beyond the rails the inputs are swept."""
+_SERIES = 1e3
+"""In ohms, between a swept source and its pin, which may have a clamp."""
+_SERVO_GAIN = 50.0
+_POINTS = 200
+_SLOW_SWEEP = 10.0
+"""In seconds. At this pace a pin's capacitance draws less than 0.1 nA."""
+_RUN_LIMIT = 1.0
+"""In seconds. A run of one op-amp that takes longer has lost its way, and other settings do better."""
+_BASE: dict[str, float | str] = {"method": "gear", "itl1": 500, "itl2": 200, "itl4": 50, "rshunt": 1e13}
+SETTINGS = (
+    _BASE,
+    _BASE | {"abstol": 1e-9, "vntol": 1e-5, "itl4": 200, "rshunt": 1e12, "cshunt": 1e-14},
+    _BASE | {"abstol": 1e-8, "vntol": 1e-4, "itl4": 200, "rshunt": 1e10, "cshunt": 1e-13, "gmin": 1e-10},
+)
+"""Of the solver, from the most exact to the most forgiving."""
+_Vectors = dict[str, Floats]
+
+
+class NoOpAmpError(Exception):
+    """What the subcircuit does that an op-amp would not."""
+
+
+class SwappedInputsError(NoOpAmpError):
+    """It would be an op-amp with its inputs the other way round."""
+
+
+class Curve(NamedTuple):
+    """Straight lines between points, carried on past both ends. `x` rises."""
+
+    x: Floats
+    y: Floats
+
+    @classmethod
+    def fitted(cls, x: Floats, y: Floats, tolerance: float | Floats) -> Curve:
+        """Through as few of the samples as keep the rest within a tolerance."""
+        x, first = np.unique(x, return_index=True)
+        y, allowed = y[first], np.broadcast_to(tolerance, y.shape)[first]
+        kept = [0, len(x) - 1]
+        while (excess := np.abs(np.interp(x, x[kept], y[kept]) - y) / allowed).max() > 1:
+            kept = sorted([*kept, int(excess.argmax())])
+        return cls(x[kept], y[kept])
+
+    def __call__(self, x: float) -> float:
+        return float(np.interp(x, self.x, self.y))
+
+
+class InputLimit(NamedTuple):
+    """Where an input leaves its range, and the output no longer follows."""
+
+    pin: Literal["in+", "in-", "both"]
+    """One input alone, which is phase reversal, or both, which is the end of the common-mode range."""
+    side: int
+    """+1 towards the upper rail, and −1 towards the lower."""
+    margin: float
+    """In volts, inside that rail."""
+    output: int
+    """Where the output goes beyond it: +1 for high, and −1 for low."""
+
+
+@dataclass(frozen=True, eq=False)
+class Behaviour:
+    """What an op-amp does at its pins. Currents are in amperes, and voltages in volts."""
+
+    figures: OpAmp
+    drops: tuple[Curve, Curve]
+    """From the upper rail to a high output against the current that it sources, and likewise for a low one that sinks."""
+    offsets: Curve | None = None
+    """Against the common-mode voltage over the middle of the supply."""
+    bias_currents: tuple[Curve, ...] = ()
+    """Into in+ and into in−, against that pin's voltage over the middle of the supply, with no voltage between them."""
+    differential_currents: tuple[Curve, ...] = ()
+    """What each draws besides, against the voltage between them."""
+    input_limits: tuple[InputLimit, ...] = ()
+    gain: float | None = None
+    """With the loop open, at DC."""
+
+
+@dataclass(eq=False)
+class OpAmpBench:
+    """A model on a supply. Each measurement runs when it is first asked for, and may raise `NoOpAmpError`.
+
+    Parameters
+    ----------
+    model
+        Its ports are in+, in−, v+, v− and out, and then any others.
+    rails
+        The upper and the lower, in volts.
+    time_limit
+        In seconds, for each measurement.
+    other_pins
+        Where each further port goes: `vcc`, `vee`, ground, or a net of its own.
+    temperature
+        In °C.
+    """
+
+    model: Subcircuit
+    rails: tuple[float, float]
+    time_limit: float = 60.0
+    other_pins: tuple[str, ...] = ()
+    temperature: float | None = None
+    _dc_converges: bool = field(default=True, init=False)
+
+    @property
+    def middle(self) -> float:
+        return sum(self.rails) / 2
+
+    @property
+    def span(self) -> float:
+        return self.rails[0] - self.rails[1]
+
+    def behaviour(self) -> Behaviour:
+        """All that a stand-in needs."""
+        figures, common = self.figures(), self._common_mode
+        working = self._servo_works
+        volts = common["v(plus)"] - self.middle
+        bias = tuple(_current_curve(volts, _into(common, pin)) for pin in ("plus", "minus"))
+        offsets = (common["v(minus)"] - common["v(plus)"])[working]
+        # Level beyond the range, where the limits take over.
+        x, y = Curve.fitted(volts[working], offsets, 2e-5 + 0.02 * np.abs(offsets))
+        return Behaviour(
+            figures,
+            self.drops,
+            Curve(np.r_[x[0] - 1, x, x[-1] + 1], np.r_[y[0], y, y[-1]]),
+            bias,
+            tuple(self._differential_current(pin, curve) for pin, curve in zip(("plus", "minus"), bias, strict=True)),
+            (*self._common_mode_limits(), *self._reversals("plus"), *self._reversals("minus")),
+            self._small_signal.gain,
+        )
+
+    def figures(self, load: float = 1e6) -> OpAmp:
+        """Its data sheet, to three digits. The headroom is with `load` ohms to the middle of the supply."""
+        self.require_amplifies()
+        small = self._small_signal
+        return OpAmp(
+            gain_bandwidth=_rounded(small.gain_bandwidth),
+            slew_rate=f"{self._slew_rate:.3g}V/s",
+            output_resistance=max(_rounded(self._output_resistance), 1e-3),
+            offset=_rounded(round(small.offset, 6)) + 0.0,
+            headroom=[round(max(volts, 0.0), 3) for volts in self.headroom(load)],
+            supply_current=_rounded(round(small.supply_current, 9)),
+        )
+
+    def require_amplifies(self) -> None:
+        """With no feedback, since with swapped inputs a follower still has its operating point."""
+        run = self._input_sweeps("plus")
+        low, high = np.interp(self.middle + np.array([-_OVERDRIVE, _OVERDRIVE]), run["v(swept)"], run["v(out)"])
+        if low - high > 0.3 * self.span:
+            raise SwappedInputsError("its output falls as in+ rises, so the inputs seem to be swapped")
+        inside = self.rails[1] - 1 < low < self.middle < high < self.rails[0] + 1
+        if not inside or high - low < 0.3 * self.span:
+            raise NoOpAmpError(
+                f"±{_OVERDRIVE} V at in+ gives {high:.3g} V and {low:.3g} V, and should drive it up to each rail"
+            )
+
+    # The output
+
+    @cached_property
+    def drops(self) -> tuple[Curve, Curve]:
+        return self._drop(+1), self._drop(-1)
+
+    def headroom(self, load: float) -> tuple[float, float]:
+        """From each rail, where the load line of so many ohms to the middle of the supply meets the output's curve."""
+        above, below = (float(np.interp(self.span / 2, load * x + y, y)) for x, y in self.drops)
+        return above, below
+
+    def _drop(self, side: int) -> Curve:
+        rail = self.rails[side < 0]
+        fixture = (
+            _source("plus", self.middle + side * _OVERDRIVE),
+            _source("minus", self.middle),
+            _resistor("swept", "out", _SERIES),
+        )
+        run = self._sweep(fixture, rail + side * 0.1 * self.span, rail - side * 1.5 * self.span, 3 * _POINTS)
+        amperes, volts = -side * _into(run, "out"), side * (rail - run["v(out)"])
+        # Past the other rail, protection diodes would pass for drive. At its current limit the curve must still rise.
+        kept = volts < self.span
+        amperes = np.maximum.accumulate(amperes[kept]) + 1e-7 * (np.maximum.accumulate(volts[kept]) - volts[0])
+        return Curve.fitted(amperes, volts[kept], 2e-4 * self.span + 0.005 * np.abs(volts[kept]))
+
+    # The inputs
+
+    def _input_sweeps(self, pin: str) -> _Vectors:
+        return self._plus_swept if pin == "plus" else self._minus_swept
+
+    @cached_property
+    def _plus_swept(self) -> _Vectors:
+        return self._one_input("plus", "minus")
+
+    @cached_property
+    def _minus_swept(self) -> _Vectors:
+        return self._one_input("minus", "plus")
+
+    def _one_input(self, pin: str, other: str) -> _Vectors:
+        """With the loop open, and the other input in the middle of the supply."""
+        fixture = _resistor("swept", pin, _SERIES), _source(other, self.middle), *self._light_load()
+        return self._across_rails(fixture)
+
+    @cached_property
+    def _common_mode(self) -> _Vectors:
+        """Both inputs move together, and a loop holds the output near the middle for as long as the op-amp works."""
+        servo = Part("Eservo", "E", ("fed", "swept"), senses=("out", "middle"), sets_voltage=True, gain=1 / _SERVO_GAIN)
+        return self._across_rails(
+            (servo, _resistor("swept", "plus", 1.0), _resistor("fed", "minus", 1.0), *self._light_load())
+        )
+
+    @cached_property
+    def _servo_works(self) -> slice:
+        """The samples about the middle of the supply at which it does."""
+        run = self._common_mode
+        centre, outputs = int(np.searchsorted(run["v(swept)"], self.middle)), run["v(out)"]
+        failed = np.flatnonzero(np.abs(outputs - outputs[centre]) > min(0.5, 0.1 * self.span))
+        working = slice(failed[failed < centre].max(initial=-1) + 1, failed[failed > centre].min(initial=len(outputs)))
+        if np.ptp(run["v(swept)"][working]) < 0.1 * self.span:
+            raise NoOpAmpError("its inputs have no common-mode range")
+        return working
+
+    def _common_mode_limits(self) -> list[InputLimit]:
+        run, working = self._common_mode, self._servo_works
+        ends = (-1, working.start, working.start - 1), (+1, working.stop - 1, working.stop)
+        return [
+            self._limit("both", side, run["v(plus)"][last], run["v(out)"][past] - run["v(out)"][last])
+            for side, last, past in ends
+            if 0 <= past < len(run["v(out)"])
+        ]
+
+    def _reversals(self, pin: str) -> list[InputLimit]:
+        run, limits = self._input_sweeps(pin), []
+        for side in (-1, +1):
+            due = side if pin == "plus" else -side
+            beyond = side * (run["v(swept)"] - self.middle) > _OVERDRIVE
+            volts, outputs = run[f"v({pin})"][beyond][::side], due * run["v(out)"][beyond][::side]
+            if (wrong := np.flatnonzero(outputs < outputs[0] - 0.1 * self.span)).size:
+                limits.append(self._limit("in+" if pin == "plus" else "in-", side, volts[wrong[0] - 1], -due))
+        return limits
+
+    def _limit(self, pin: Literal["in+", "in-", "both"], side: int, volts: float, output: float) -> InputLimit:
+        return InputLimit(pin, side, float(side * (self.rails[side < 0] - volts)), 1 if output > 0 else -1)
+
+    def _differential_current(self, pin: str, bias: Curve) -> Curve:
+        run = self._input_sweeps(pin)
+        amperes = _into(run, pin) - np.interp(run[f"v({pin})"] - self.middle, *bias)
+        volts = run["v(plus)"] - run["v(minus)"]
+        # The bias current is all that flows at 0 V, which the sweep may have stepped over.
+        apart = np.abs(volts) > 1e-3
+        return _current_curve(np.r_[volts[apart], 0.0], np.r_[amperes[apart], 0.0])
+
+    # Speed
+
+    @cached_property
+    def _small_signal(self) -> _SmallSignal:
+        """Of a follower with a source in its loop."""
+        loop = Part("Vloop", "V", ("minus", "out"), waveform=Waveform(0.0, ac=1.0))
+        rest, response = self._follower(loop)
+        offset = float(rest["v(out)"][0] - self.middle)
+        current = float(rest["i(vvee)"][0] - rest["i(vvcc)"][0]) / 2
+        if abs(offset) > 0.05 or not -1e-6 < current < 0.5:
+            raise NoOpAmpError(f"as a follower it is {offset:.3g} V off and draws {current:.3g} A")
+        hertz, gains = response["frequency"].real, -response["v(out)"] / response["v(minus)"]
+        if abs(gains[0]) < 10 * _GAIN:
+            raise NoOpAmpError(f"its gain is only {abs(gains[0]):.3g}")
+        if not (beyond := np.flatnonzero(np.abs(gains) < _GAIN)).size:
+            raise NoOpAmpError("its gain never falls with frequency, so it has no gain-bandwidth")
+        at = int(beyond[0])
+        return _SmallSignal(offset, current, float(abs(gains[0])), float(hertz[at] * abs(gains[at])), at, gains[at])
+
+    @cached_property
+    def _output_resistance(self) -> float:
+        small = self._small_signal
+        load = Part("Iload", "I", (GROUND, "out"), waveform=Waveform(0.0, ac=1.0))
+        response = self._follower(Part("Vloop", "V", ("minus", "out"), waveform=Waveform(0.0)), load)[1]
+        return float(abs(response["v(out)"][small.index] * (1 + small.gain_there)))
+
+    def _follower(self, *fixture: Part) -> list[_Vectors]:
+        analyses = Analysis("op"), Analysis("ac", (20, 0.1, 1e10))
+        plots = self._run((_source("plus", self.middle), *fixture), *analyses)
+        return [plots["operating point"], plots["ac analysis"]]
+
+    @cached_property
+    def _slew_rate(self) -> float:
+        """Of a follower that is stepped by up to 4 V, over the second quarter of the step, in the slower direction."""
+        cycle, (above, below) = 1 / self._small_signal.gain_bandwidth, self.headroom(1e6)
+        half = min(2.0, 0.6 * (self.span / 2 - max(above, below)))
+        times, levels = cycle * np.array([0, 1, 1.01, 100, 100.01]), np.array([-1, -1, 1, 1, -1])
+        fixture = (
+            Part("Vstep", "V", ("step", GROUND), waveform=Waveform.through(times, self.middle + half * levels)),
+            # Some inputs have diodes across them.
+            _resistor("step", "plus", _SERIES),
+            _resistor("out", "minus", _SERIES),
+        )
+        analysis = Analysis("tran", (cycle / 100, 200 * cycle, 0, cycle / 10), voltages=("out",))
+        run = self._run(fixture, analysis)["transient analysis"]
+        durations = []
+        for way, since in ((+1, 0.0), (-1, times[3])):
+            later = run["time"] >= since
+            moments, reached = run["time"][later], way * (run["v(out)"][later] - self.middle) / half
+            if reached[0] > -0.5 or reached.max() < 0:
+                raise NoOpAmpError(f"as a follower it does not follow a step of {2 * half:.2g} V")
+            past = [(level, int(np.argmax(reached >= level))) for level in (-0.5, 0)]
+            first, last = (np.interp(level, reached[at - 1 : at + 1], moments[at - 1 : at + 1]) for level, at in past)
+            durations.append(last - first)
+        return float(half / 2 / max(durations))
+
+    # Running
+
+    def _light_load(self) -> tuple[Part, Part]:
+        return _source("middle", self.middle), _resistor("out", "middle", 1e5)
+
+    def _across_rails(self, fixture: Sequence[Part]) -> _Vectors:
+        return self._sweep(fixture, self.rails[1] - _PAST_RAILS, self.rails[0] + _PAST_RAILS, _POINTS)
+
+    def _sweep(self, fixture: Sequence[Part], first: float, last: float, points: int) -> _Vectors:
+        """Of the net `swept`. Where a DC sweep does not converge, a slow transient from the middle often does."""
+        if self._dc_converges:
+            analysis = Analysis("dc", (first, last, (last - first) / points), swept="Vswept")
+            try:
+                return self._run((_source("swept", first), *fixture), analysis, tries=1)["dc transfer characteristic"]
+            except StoppedError:
+                raise
+            except NgspiceError:
+                self._dc_converges = False
+        ramp = Waveform.through((0, _SLOW_SWEEP, 2 * _SLOW_SWEEP), (self.middle, first, last))
+        analysis = Analysis("tran", (_SLOW_SWEEP / points, 2 * _SLOW_SWEEP))
+        run = self._run((Part("Vswept", "V", ("swept", GROUND), waveform=ramp), *fixture), analysis)
+        vectors, moments = run["transient analysis"], _SLOW_SWEEP * np.linspace(1, 2, points + 1)
+        return {name: np.interp(moments, vectors["time"], values) for name, values in vectors.items()}
+
+    def _run(self, fixture: Sequence[Part], *analyses: Analysis, tries: int = len(SETTINGS)) -> dict[str, _Vectors]:
+        """The vectors of each analysis, by its name, under the first settings that work."""
+        call = Part("X1", "X", ("plus", "minus", "vcc", "vee", "out", *self.other_pins), subcircuit=self.model)
+        parts = _source("vcc", self.rails[0]), _source("vee", self.rails[1]), call, *fixture
+        for settings in SETTINGS[:tries]:
+            bench = Netlist(parts, temperature=self.temperature, options=settings)  # type: ignore[arg-type]
+            allowed = self.time_limit if settings is SETTINGS[-1] else min(self.time_limit, _RUN_LIMIT)
+            try:
+                return run_briefly(deck_text("Op-amp bench", ("", [bench, *analyses])), allowed)
+            except StoppedError:
+                raise
+            except NgspiceError as error:
+                failure = error
+        raise failure
+
+
+def run_briefly(deck: str, seconds: float) -> dict[str, _Vectors]:
+    """The vectors of each analysis of a deck that sets `rshunt`. To run out of time is a failure like any other."""
+    deadline = time.monotonic() + seconds
+    try:
+        return {plot.name.lower(): plot.vectors for plot in run_deck(deck, seconds, shunted=True)}
+    except StoppedError as error:
+        if time.monotonic() < deadline:
+            raise
+        raise NgspiceError(str(error)) from None
+
+
+class _SmallSignal(NamedTuple):
+    offset: float
+    supply_current: float
+    gain: float
+    gain_bandwidth: float
+    index: int
+    """Of the frequency at which the gain-bandwidth was read."""
+    gain_there: complex
+
+
+def _source(net: str, volts: float) -> Part:
+    return Part(f"V{net}", "V", (net, GROUND), waveform=Waveform(volts))
+
+
+def _resistor(first: str, second: str, ohms: float) -> Part:
+    return Part(f"R{first}_{second}", "R", (first, second), value=ohms)
+
+
+def _into(run: _Vectors, pin: str) -> Floats:
+    """The current into a pin from the source that drives it."""
+    if "i(eservo)" in run:
+        return -run["i(eservo)"] if pin == "minus" else run["i(eservo)"] - run["i(vswept)"]
+    return -run["i(vswept)"]
+
+
+def _current_curve(volts: Floats, amperes: Floats) -> Curve:
+    return Curve.fitted(volts, amperes, 5e-10 + 0.05 * np.abs(amperes))
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.3g}")
