@@ -25,6 +25,7 @@ from circuit.cli.options import (
     Series,
     Start,
     Switches,
+    model_from,
     one_start,
     opamp_from,
     plot_option,
@@ -67,6 +68,9 @@ def netlist(
     if output and output.suffix.lower() == ".toml":
         raise circuit.InputError(f"{output}: is the name of a design; expected that of a deck, such as board.cir")
     check_outputs(inputs_of(source, opamp), output)
+    chosen = opamp_from(design, gbw)
+    if model := model_from(gbw, opamp, pins):
+        chosen = model.for_deck(design, cell, series, True if reset_every else switches)
     with progress_bar() as progress:
         deck = circuit.spice.netlist(
             design,
@@ -74,7 +78,7 @@ def netlist(
             duration,
             cell=cell,
             series=series,
-            opamp=opamp_from(design, gbw, opamp, pins),
+            opamp=chosen,
             switches=switches,
             reset_every=reset_every,
             case=case,

@@ -17,6 +17,7 @@ from circuit.errors import InputError, quoted, suggestion
 
 if TYPE_CHECKING:
     from circuit.arrays import Floats
+    from circuit.spice.vendor import VendorModel
 
 
 class Engine(StrEnum):
@@ -123,17 +124,22 @@ OpAmpFile = Annotated[str | None, Option(metavar="F[:NAME]", help="A vendor's op
 Pins = Annotated[str | None, Option(metavar="ORDER", help="That subcircuit's pins, if not in+,in-,v+,v-,out.")]
 
 
-def opamp_from(design: circuit.Design, gbw: str | None, file: str | None, pins: str | None) -> circuit.OpAmp | None:
+def opamp_from(design: circuit.Design, gbw: str | None) -> circuit.OpAmp | None:
+    own = design.technology.opamp
+    return replace(circuit.OpAmp() if own.model else own, gain_bandwidth=gbw) if gbw else None  # type: ignore[arg-type]
+
+
+def model_from(gbw: str | None, file: str | None, pins: str | None) -> VendorModel | None:
     if pins and not file:
         raise InputError("got --pins and no --opamp; expected the subcircuit that has those pins")
     if gbw and file:
         raise InputError("got both --gbw and --opamp; expected one, since a vendor's model has its own speed")
-    if file:
-        from circuit.model.technology import PINS
+    if not file:
+        return None
+    from circuit.model.technology import PINS
+    from circuit.spice.vendor import VendorModel
 
-        return circuit.spice.measure_opamp(*library_in(file), pins or PINS)
-    own = design.technology.opamp
-    return replace(circuit.OpAmp() if own.model else own, gain_bandwidth=gbw) if gbw else None  # type: ignore[arg-type]
+    return VendorModel(*library_in(file), pins or PINS)
 
 
 def library_in(text: str) -> tuple[Path, str | None]:

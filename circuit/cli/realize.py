@@ -21,6 +21,7 @@ from circuit.cli.options import (
     Pins,
     Series,
     Switches,
+    model_from,
     opamp_from,
 )
 from circuit.cli.outputs import check_outputs, inputs_of, require_suffix, save_design
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from circuit.hardware.effects import Effects
     from circuit.hardware.estimates import Estimates
     from circuit.hardware.speed import Speed
+    from circuit.units import Value
 
 _MAX_STATES, _MAX_SIGNS, _MAX_CASES = 4, 64, 8
 
@@ -70,25 +72,33 @@ def realize(
     design, following = circuit.load(source), fraction_value("follow", follow)
     check_outputs(inputs_of(source, opamp), design=output)
     require_suffix(output, ".toml")
-    with progress_bar() as progress:
-        chosen = opamp_from(design, gbw, opamp, pins)
-        board = circuit.realize(
+    model, own = model_from(gbw, opamp, pins), design.technology.opamp
+    if own.model and (supply or resistance) and not (model or gbw or cell):
+        from circuit.spice.vendor import VendorModel
+
+        model = VendorModel(own.model, own.subcircuit, own.pins)  # its figures were for another supply or load
+
+    def build(chosen: circuit.OpAmp | None, rails: Value | None) -> circuit.Realization:
+        return circuit.realize(
             design,
             resistance,
             capacitance,
             series,
-            supply=supply,
+            supply=rails,
             cell=cell,
             opamp=chosen,
             switches=switches,
             diodes=diodes,
         )
+
+    with progress_bar() as progress:
+        board = model.board(build, supply) if model else build(opamp_from(design, gbw), supply)
         effects, estimates = effects_of(board, progress), estimate(board, progress)
         speed = amplifier_speed(board, following, progress) if board.assembly.stages else None
     notes = [*scale_notes(board), *filter(None, [curve_note(board)])]
     bandwidth = board.technology.opamp.gain_bandwidth or 0.0
     rings = bool(speed and speed.stability and bandwidth < speed.stability)
-    warnings = warnings_of(board)
+    warnings = [*warnings_of(board), *(_unequal_rails(board) if supply else [])]
     if speed and (rings or bandwidth < speed.following):
         ringing = "will oscillate" if speed.rings else "may oscillate"
         fault = ringing if rings else f"may deviate by over {follow} from the theory"
@@ -151,6 +161,20 @@ def _cases(board: circuit.Realization, missed: list[int]) -> str:
     shown, rest = first(missed, _MAX_CASES)
     lines += [f"MISSED: {cases[n - 1].label(n)}: {why_missed(board, cases[n - 1])}" for n in shown]
     return "\n".join(filter(None, [*lines, rest]))
+
+
+def _unequal_rails(board: circuit.Realization) -> list[str]:
+    from circuit.cells.real import rails_of
+    from circuit.units import VOLT, show
+
+    (upper, lower), (above, below) = rails_of(board), board.technology.opamp.headroom
+    if above == below:
+        return []
+    return [
+        f"The rails are {show(upper, VOLT)} and {show(lower, VOLT)}, since the op-amp clips {show(above, VOLT)} from "
+        f"the upper and {show(below, VOLT)} from the lower. On equal rails its outputs would be off centre, which "
+        "biases every neuron: regulate one rail down, or choose an op-amp that clips evenly."
+    ]
 
 
 def _some(labels: list[str]) -> str:

@@ -111,7 +111,7 @@ def sag(design: Design) -> float:
 
 
 def _swing(design: Design, supply: float | None, keeps: bool) -> float | None:
-    headroom = sum(design.technology.opamp.headroom) / 2
+    headroom = max(design.technology.opamp.headroom)  # so that neither rail is beyond the supply
     if not design.technology.has_opamps:
         return supply
     if supply is None:

@@ -14,8 +14,10 @@ from circuit.model.netlist import GROUND, Part, Place
 from circuit.spice.deck.expressions import apply, substitute
 from circuit.spice.opamp_bench import Behaviour, Curve, InputLimit
 
-_LIMIT_WIDTH = 0.1
-"""In volts: over how much an input's limit takes hold."""
+_PINS = {"plus": "in+", "minus": "in-", "vcc": "v+", "vee": "v-", "out": "out"}
+"""By their names in a formula."""
+_LIMIT_WIDTH = 0.025
+"""In volts. An input's limit takes hold from 2 to 4 times this beyond where the op-amp last worked."""
 _REVERSED_SUPPLY = "min(supply + 0.7, 0)/10"
 """The current of the substrate's diode."""
 
@@ -52,7 +54,9 @@ def macromodel_parts(behaviour: Behaviour, pins: Mapping[str, str], path: tuple[
     # The pole's resistor returns to the middle of the supply, or a single supply would show as an offset.
     leak = call.term("(x - middle)*siemens", siemens=INPUT_STAGE_SIEMENS / gain)
     parts = [
-        call.source("Bin", "drive", GROUND, apply("*", limit, drive), sets_voltage=True),
+        call.source("Bin", GROUND, "drive", apply("*", limit, drive)),
+        call.part("Rin", "drive", GROUND, value=1.0),
+        *([call.part("Clag", "drive", GROUND, value=behaviour.lag)] if behaviour.lag else []),
         call.part("Gin", GROUND, "x", senses=(call.net("drive"), GROUND), gain=INPUT_STAGE_SIEMENS),
         call.source("Bpole", "x", GROUND, leak),
         call.part("Cpole", "x", GROUND, value=INPUT_STAGE_SIEMENS / speed),
@@ -94,7 +98,7 @@ def _upset(call: _Call, limit: InputLimit) -> Term:
         f"output*(1 + tanh(2*({beyond} + margin)/width - 6))",
         output=float(limit.output),
         margin=limit.margin,
-        width=_LIMIT_WIDTH / 2,
+        width=_LIMIT_WIDTH,
     )
 
 
@@ -105,11 +109,9 @@ def _along(curve: Curve, x: Term) -> Term:
 class _Call:
     """Names nets and parts under a call's path. Its formulas name the nets too."""
 
-    _PINS = {"plus": "in+", "minus": "in-", "vcc": "v+", "vee": "v-", "out": "out"}
-
     def __init__(self, pins: Mapping[str, str], path: tuple[str, ...], place: Place) -> None:
         self._path, self._place = path, place
-        self._nets = {name: pins.get(pin, GROUND) for name, pin in self._PINS.items()}
+        self._nets = {name: pins.get(pin, GROUND) for name, pin in _PINS.items()}
         self._nets |= {name: ".".join((*path, name)) for name in ("x", "y", "drive")}
         self._signals: dict[str, Term] = {name: Signal("senses", index) for index, name in enumerate(self._nets)}
         self._signals["middle"] = substitute("(vcc + vee)/2", **self._signals)

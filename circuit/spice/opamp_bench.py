@@ -27,10 +27,12 @@ _PAST_RAILS = 0.3
 """In volts: how far beyond the rails the inputs are swept."""
 _SERIES = 1e3
 """In ohms, between a swept source and its pin, which may have a clamp."""
+_MINIMUM_MARGIN = 10.0
+"""Of phase, in degrees."""
 _SERVO_GAIN = 50.0
 _POINTS = 200
-_SLOW_SWEEP = 10.0
-"""In seconds. At this pace a pin's capacitance draws less than 0.1 nA."""
+_SLOW_SWEEP = 0.02
+"""In seconds: slow for any op-amp. ngspice's shortest step grows with it, and a model's sharpest edges need that."""
 _RUN_LIMIT = 1.0
 """In seconds. A run of one op-amp that takes longer has lost its way, and other settings do better."""
 _BASE: dict[str, float | str] = {"method": "gear", "itl1": 500, "itl2": 200, "itl4": 50, "rshunt": 1e13}
@@ -90,7 +92,7 @@ class Behaviour:
 
     figures: OpAmp
     drops: tuple[Curve, Curve]
-    """From the upper rail to a high output against the current that it sources, and likewise for a low one that sinks."""
+    """From the upper rail to a high output, against the current that it sources. Then the same for a low one."""
     offsets: Curve | None = None
     """Against the common-mode voltage over the middle of the supply."""
     bias_currents: tuple[Curve, ...] = ()
@@ -100,6 +102,8 @@ class Behaviour:
     input_limits: tuple[InputLimit, ...] = ()
     gain: float | None = None
     """With the loop open, at DC."""
+    lag: float = 0.0
+    """In seconds: the time constant of a second pole that gives the model's phase margin."""
 
 
 @dataclass(eq=False)
@@ -125,7 +129,8 @@ class OpAmpBench:
     time_limit: float = 60.0
     other_pins: tuple[str, ...] = ()
     temperature: float | None = None
-    _dc_converges: bool = field(default=True, init=False)
+    amplifies: bool = field(default=False, init=False)
+    """Whether it has been seen to, so that its pins at least are right."""
 
     @property
     def middle(self) -> float:
@@ -151,12 +156,13 @@ class OpAmpBench:
             bias,
             tuple(self._differential_current(pin, curve) for pin, curve in zip(("plus", "minus"), bias, strict=True)),
             (*self._common_mode_limits(), *self._reversals("plus"), *self._reversals("minus")),
-            self._small_signal.gain,
+            float(abs(self._small_signal.gains[0])),
+            self._lag(),
         )
 
     def figures(self, load: float = 1e6) -> OpAmp:
         """Its data sheet, to three digits. The headroom is with `load` ohms to the middle of the supply."""
-        self.require_amplifies()
+        self._require_amplifies()
         small = self._small_signal
         return OpAmp(
             gain_bandwidth=_rounded(small.gain_bandwidth),
@@ -167,7 +173,7 @@ class OpAmpBench:
             supply_current=_rounded(round(small.supply_current, 9)),
         )
 
-    def require_amplifies(self) -> None:
+    def _require_amplifies(self) -> None:
         """With no feedback, since with swapped inputs a follower still has its operating point."""
         run = self._input_sweeps("plus")
         low, high = np.interp(self.middle + np.array([-_OVERDRIVE, _OVERDRIVE]), run["v(swept)"], run["v(out)"])
@@ -178,6 +184,7 @@ class OpAmpBench:
             raise NoOpAmpError(
                 f"±{_OVERDRIVE} V at in+ gives {high:.3g} V and {low:.3g} V, and should drive it up to each rail"
             )
+        self.amplifies = True
 
     # The output
 
@@ -197,7 +204,7 @@ class OpAmpBench:
             _source("minus", self.middle),
             _resistor("swept", "out", _SERIES),
         )
-        run = self._sweep(fixture, rail + side * 0.1 * self.span, rail - side * 1.5 * self.span, 3 * _POINTS)
+        run = self._sweep(fixture, rail + side * 0.1 * self.span, rail - side * 1.5 * self.span, 2 * _POINTS)
         amperes, volts = -side * _into(run, "out"), side * (rail - run["v(out)"])
         # Past the other rail, protection diodes would pass for drive. At its current limit the curve must still rise.
         kept = volts < self.span
@@ -288,14 +295,22 @@ class OpAmpBench:
         if not (beyond := np.flatnonzero(np.abs(gains) < _GAIN)).size:
             raise NoOpAmpError("its gain never falls with frequency, so it has no gain-bandwidth")
         at = int(beyond[0])
-        return _SmallSignal(offset, current, float(abs(gains[0])), float(hertz[at] * abs(gains[at])), at, gains[at])
+        return _SmallSignal(offset, current, hertz, gains, float(hertz[at] * abs(gains[at])), at)
+
+    def _lag(self) -> float:
+        hertz, gains = self._small_signal.hertz, self._small_signal.gains
+        at = int(np.argmax(np.abs(gains) < 1))
+        excess = -np.unwrap(np.angle(gains))[at] - np.pi / 2
+        if excess > np.radians(90 - _MINIMUM_MARGIN):
+            raise NoOpAmpError("it rings as a follower, which a model of two poles would hide")
+        return float(np.tan(max(excess, 0.0)) / (2 * np.pi * hertz[at]))
 
     @cached_property
     def _output_resistance(self) -> float:
         small = self._small_signal
         load = Part("Iload", "I", (GROUND, "out"), waveform=Waveform(0.0, ac=1.0))
         response = self._follower(Part("Vloop", "V", ("minus", "out"), waveform=Waveform(0.0)), load)[1]
-        return float(abs(response["v(out)"][small.index] * (1 + small.gain_there)))
+        return float(abs(response["v(out)"][small.sample] * (1 + small.gains[small.sample])))
 
     def _follower(self, *fixture: Part) -> list[_Vectors]:
         analyses = Analysis("op"), Analysis("ac", (20, 0.1, 1e10))
@@ -337,19 +352,22 @@ class OpAmpBench:
 
     def _sweep(self, fixture: Sequence[Part], first: float, last: float, points: int) -> _Vectors:
         """Of the net `swept`. Where a DC sweep does not converge, a slow transient from the middle often does."""
-        if self._dc_converges:
-            analysis = Analysis("dc", (first, last, (last - first) / points), swept="Vswept")
-            try:
-                return self._run((_source("swept", first), *fixture), analysis, tries=1)["dc transfer characteristic"]
-            except StoppedError:
-                raise
-            except NgspiceError:
-                self._dc_converges = False
-        ramp = Waveform.through((0, _SLOW_SWEEP, 2 * _SLOW_SWEEP), (self.middle, first, last))
-        analysis = Analysis("tran", (_SLOW_SWEEP / points, 2 * _SLOW_SWEEP))
+        analysis = Analysis("dc", (first, last, (last - first) / points), swept="Vswept")
+        try:
+            return self._run((_source("swept", first), *fixture), analysis, tries=1)["dc transfer characteristic"]
+        except StoppedError:
+            raise
+        except NgspiceError:
+            return self._ramp(fixture, first, last, points)
+
+    def _ramp(self, fixture: Sequence[Part], first: float, last: float, points: int) -> _Vectors:
+        # There and back, so that the currents of the pins' capacitances cancel.
+        ramp = Waveform.through(_SLOW_SWEEP * np.arange(4), (self.middle, first, last, first))
+        analysis = Analysis("tran", (_SLOW_SWEEP / points, 3 * _SLOW_SWEEP))
         run = self._run((Part("Vswept", "V", ("swept", GROUND), waveform=ramp), *fixture), analysis)
-        vectors, moments = run["transient analysis"], _SLOW_SWEEP * np.linspace(1, 2, points + 1)
-        return {name: np.interp(moments, vectors["time"], values) for name, values in vectors.items()}
+        vectors, along = run["transient analysis"], np.linspace(0, 1, points + 1)
+        moments = _SLOW_SWEEP * np.array([1 + along, 3 - along])
+        return {name: np.interp(moments, vectors["time"], values).mean(axis=0) for name, values in vectors.items()}
 
     def _run(self, fixture: Sequence[Part], *analyses: Analysis, tries: int = len(SETTINGS)) -> dict[str, _Vectors]:
         """The vectors of each analysis, by its name, under the first settings that work."""
@@ -381,11 +399,12 @@ def run_briefly(deck: str, seconds: float) -> dict[str, _Vectors]:
 class _SmallSignal(NamedTuple):
     offset: float
     supply_current: float
-    gain: float
+    hertz: Floats
+    gains: Floats
+    """With the loop open, as complex numbers."""
     gain_bandwidth: float
-    index: int
-    """Of the frequency at which the gain-bandwidth was read."""
-    gain_there: complex
+    sample: int
+    """At which the gain-bandwidth was read."""
 
 
 def _source(net: str, volts: float) -> Part:

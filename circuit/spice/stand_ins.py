@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import permutations
+from itertools import permutations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +31,11 @@ _MINIMUM_SUPPLY = 1.0
 _SAME_SUPPLY = 0.05
 """Of the supply. Calls whose rails are this near share a measurement, since a stand-in follows its own rails."""
 _MAX_ORDERS = 18
-_TRIAL_SECONDS = 0.5
+_SLOWER_THAN_OURS = 60
+"""A model with no more parts than this runs about as fast as its stand-in."""
+_TRIAL_CALLS = 24
+_TRIAL_SECONDS = 0.35
+"""For each run of a trial, on a board with up to half of `_TRIAL_CALLS` op-amps."""
 _TRIAL_POINTS = 100
 _QUOTED_LOAD = 1e4
 _FIGURES = ("gain_bandwidth", "slew_rate", "output_resistance", "offset", "headroom", "supply_current", "pins")
@@ -67,6 +71,8 @@ def runs_readily(deck: Deck) -> bool:
     if not models:
         return True
     innermost = models - {path[:depth] for path in models for depth in range(len(path))}
+    if len(innermost) > _TRIAL_CALLS and all(len(inside[path]) <= _SLOWER_THAN_OURS for path in innermost):
+        return True  # the board's own size would use up the trial's time
     capacitors = [part for part in deck.parts if part.kind == "C" and not _within(part.instance, innermost)]
     levels = [part.waveform.resting for part in deck.parts if part.kind == "V" and part.waveform and not part.instance]
     reach = max(map(abs, levels), default=5.0) / 3
@@ -87,14 +93,14 @@ def runs_readily(deck: Deck) -> bool:
     ]
     stop = 10 * 1e3 * float(np.median([part.value or 0.0 for part in capacitors] or [0.0])) + 1e-4
     ramp = Waveform.through((0, stop / 2, stop), (-reach, reach, -reach))
-    options = {"method": "gear", "rshunt": 1e12, **deck.options}
+    options: dict[str, float | str] = {"method": "gear", "rshunt": 1e12, **deck.options}
     trials = (
         (Waveform(0.0), Analysis("dc", (-reach, reach, 2 * reach / _TRIAL_POINTS), options, swept="trial V")),
         (ramp, Analysis("tran", (stop / _TRIAL_POINTS, stop), options)),
     )
     circuit = Regenerated(deck.parts)
     # Even a model that gives no trouble takes longer on a larger board, and so would its stand-in.
-    allowed = min(_TRIAL_SECONDS * max(1.0, len(innermost) / 32), 1.0)
+    allowed = min(_TRIAL_SECONDS * max(1.0, 2 * len(innermost) / _TRIAL_CALLS), 1.0)
     try:
         for waveform, analysis in trials:
             source = Part("trial V", "V", ("trial", GROUND), waveform=waveform)
@@ -209,7 +215,7 @@ def _values(parts: Sequence[Part]) -> tuple[object, ...]:
 
 
 def _voltages_without(deck: Deck, calls: Sequence[SubcircuitCall], time_limit: float) -> dict[str, float]:
-    """At those of the calls' pins that anything else is joined to, with the calls taken out. Empty if it will not run."""
+    """With the calls taken out, at those of their pins that other parts are on. Empty if that does not run."""
     paths = {call.path for call in calls}
     rest = [part for part in deck.parts if not _within(part.instance, paths)]
     joined = {net for part in rest for net in part.nodes} - {GROUND}
@@ -261,7 +267,7 @@ def _measured(
         for bench, group, behaviour in found:
             group, unpowered = sorted(group + unpowered, key=calls.index), []
             yield _Replacement(group, pins, behaviour, _measured_stand_in(group, bench, behaviour))
-        if found:
+        if any(bench.amplifies for bench, _ in groups):
             return
 
 
@@ -269,16 +275,20 @@ def _likely_orders(
     calls: Sequence[SubcircuitCall], volts: Mapping[str, float], uses: Mapping[str, int]
 ) -> list[tuple[str, ...]]:
     """Orders of the pins to try. The supplies are the ports that are highest and lowest, and the most shared."""
-    nets = np.array([list(call.pins.values()) for call in calls]).T.tolist()
+    nets = [[call.pins[port] for call in calls] for port in calls[0].pins]
     wired = [port for port, on in enumerate(nets) if any(net in volts or uses[net] > 1 for net in on)]
-    level = {port: float(np.median([volts.get(net, 0.0) for net in nets[port]])) for port in wired}
-    if len(wired) < len(PINS) or (span := max(level.values()) - min(level.values())) < _MINIMUM_SUPPLY:
+    wired = wired if len(nets) > len(PINS) else list(range(len(nets)))
+    if len(wired) < len(PINS):
         return []
-    uppers = [port for port in wired if level[port] > max(level.values()) - _SAME_SUPPLY * span]
-    lowers = [port for port in wired if level[port] < min(level.values()) + _SAME_SUPPLY * span]
+    votes = Counter[tuple[int, int]]()  # since a faulty call may have them otherwise
+    for call_nets in zip(*nets, strict=True):
+        level = {port: volts.get(call_nets[port], 0.0) for port in wired}
+        highest, lowest = max(level.values()), min(level.values())
+        if (span := highest - lowest) >= _MINIMUM_SUPPLY:
+            uppers = [port for port in wired if level[port] > highest - _SAME_SUPPLY * span]
+            votes.update(product(uppers, (port for port in wired if level[port] < lowest + _SAME_SUPPLY * span)))
     supplies = sorted(
-        ((upper, lower) for upper in uppers for lower in lowers),
-        key=lambda pair: (sum(len(set(nets[port])) for port in pair), abs(pair[1] - pair[0] - 1)),
+        votes, key=lambda pair: (-votes[pair], sum(len(set(nets[port])) for port in pair), abs(pair[1] - pair[0] - 1))
     )
     orders = []
     for upper, lower in supplies:
@@ -383,7 +393,7 @@ def _given(deck: Deck, name: str, given: OpAmp | str) -> _Replacement:
         )
     summary = (
         f"{_counted(calls)}: our macromodel stands in, with the figures that were given and defaults for the rest "
-        f"({_listed(figures, 'v+' in pins)}), so neither the part's own model nor any parameter on its calls was checked."
+        f"({_listed(figures, 'v+' in pins)}), so its own model and any parameters on its calls were not used."
     )
     behaviour = Behaviour(figures, straight_drops(figures.headroom, figures.output_resistance))
     return _Replacement(calls, pins, behaviour, StandIn(calls[0].spelling, tuple(map(_dotted, calls)), False, summary))

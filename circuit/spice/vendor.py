@@ -1,38 +1,48 @@
-"""A vendor's op-amp: read out of its library, and measured in ngspice for the figures that `realize` needs."""
+"""A vendor's op-amp: read out of its library, and measured on a board's supply and load for `realize`."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from circuit.arrays import Floats
+from circuit.cells.real import rails_of, swing_of
 from circuit.errors import InputError, quoted, suggestion
 from circuit.files.disk import PathLike
-from circuit.model.netlist import GROUND, Netlist, Part, Subcircuit, Waveform
+from circuit.model.design import Design
+from circuit.model.netlist import Subcircuit
 from circuit.model.technology import PINS, OpAmp, pin_order
+from circuit.realization import Realization, as_board
 from circuit.spice.deck.model import Notes
 from circuit.spice.deck.reader import deck_in
 from circuit.spice.deck.statements import Files
 from circuit.spice.deck.subcircuits import Header, SubcircuitBlock, sort_into_blocks
-from circuit.spice.ngspice import NgspiceError, StoppedError, run_deck
-from circuit.spice.writer import Analysis, deck_text
+from circuit.spice.ngspice import NgspiceError, StoppedError
+from circuit.spice.opamp_bench import NoOpAmpError, OpAmpBench, SwappedInputsError
+from circuit.units import OHM, VOLT, Value, positive_value
 
 _PORTS = dict(zip(PINS, ("inp", "inn", "vcc", "vee", "out"), strict=True))
 _MAX_LISTED = 12
-_RAIL = 6.0
-"""In volts, each way: about what a board has."""
-_TIME_LIMIT = 60.0
-_GAIN = 30.0
-"""The gain-bandwidth is read at this gain: above the dominant pole, and below the others."""
-_OPTIONS: dict[str, float | str] = {"method": "gear", "itl1": 500, "itl2": 200, "itl4": 50, "rshunt": 1e13}
+_SUPPLIES = (6.0, 12.0, 2.5, 15.0, 1.5)
+"""In volts, each way, in the order in which they are tried. The first is about what a board has."""
+_USUAL_LOAD = 1e4
+_ROUNDS = 4
+_SETTLED = 0.002
+"""Of the swing. A headroom that moves by less from one round to the next is the board's."""
+_UNEVEN = 0.02
+"""Of the supply. Headrooms that differ by no more than this count as equal, so that the rails can be."""
 
 
-class _NoOpAmpError(Exception):
-    """What the subcircuit does that an op-amp would not."""
-
-
-def measure_opamp(path: PathLike, subcircuit: str | None = None, pins: str | Sequence[str] = PINS) -> OpAmp:
-    """Measure the op-amp in a SPICE library with ngspice, on rails of ±6 V.
+def measure_opamp(
+    path: PathLike,
+    subcircuit: str | None = None,
+    pins: str | Sequence[str] = PINS,
+    *,
+    supply: Value | None = None,
+    load: Value = 1e6,
+) -> OpAmp:
+    """Measure the op-amp in a SPICE library with ngspice.
 
     Parameters
     ----------
@@ -42,6 +52,10 @@ def measure_opamp(path: PathLike, subcircuit: str | None = None, pins: str | Seq
         Which of its subcircuits, if several have five pins.
     pins
         The order of the five: in+, in-, v+, v- and out.
+    supply
+        Each rail, in volts. By default the first of 6, 12, 2.5, 15 and 1.5 V on which it works.
+    load
+        In ohms, from the output to ground. The headroom is read under it.
 
     Returns
     -------
@@ -49,18 +63,112 @@ def measure_opamp(path: PathLike, subcircuit: str | None = None, pins: str | Seq
         Its gain-bandwidth, slew rate, output resistance, offset, headroom and supply current, and the library as its
         model.
     """
-    order = pin_order(pins)
-    name, opamp = read_opamp(Path(path), subcircuit, order)
+    model, ohms = VendorModel(path, subcircuit, pins), positive_value("load", load, OHM)
+    return model.named(model.on_supply(supply).figures(ohms))
+
+
+class VendorModel:
+    """An op-amp in a library, with the arguments of `measure_opamp`."""
+
+    def __init__(self, path: PathLike, subcircuit: str | None = None, pins: str | Sequence[str] = PINS) -> None:
+        self._path, self._pins = path, pin_order(pins)
+        self._name, self._subcircuit = read_opamp(Path(path), subcircuit, self._pins)
+
+    def named(self, figures: OpAmp) -> OpAmp:
+        return replace(figures, model=Path(self._path), subcircuit=self._name, pins=self._pins)
+
+    def on_supply(self, supply: Value | None) -> OpAmpBench:
+        """On rails of so many volts each way, or else on the first usual ones on which it works."""
+        supplies = _SUPPLIES if supply is None else (positive_value("supply", str(supply).lstrip("±+-/"), VOLT),)
+        faults = []
+        for volts in supplies:
+            bench = OpAmpBench(self._subcircuit, (volts, -volts))
+            if (fault := _fault(bench)) is None:
+                return bench
+            faults.append(f"on ±{volts:g} V: {fault}")
+            if isinstance(fault, SwappedInputsError):
+                break
+        advice = "Try another --supply; if" if supply else "No usual supply does better; if"
+        raise InputError(
+            f"{self._path}: with its pins taken as {', '.join(self._pins)}, {self._name} does not work as an op-amp "
+            f"{faults[0]}. {advice} its pins are in another order, give that with --pins"
+        )
+
+    def board(self, build: Callable[[OpAmp, Value | None], Realization], supply: Value | None = None) -> Realization:
+        """A board whose op-amps were measured on its own rails and under its own load.
+
+        Those depend on the figures in turn, so it is built until they agree.
+
+        Parameters
+        ----------
+        build
+            Makes the board from an op-amp and a supply, as `realize` does.
+        supply
+            Each rail, in volts. Without one the rails follow from the design's swing, if the model works on those.
+
+        Returns
+        -------
+        Realization
+            Its swing is what the model gives there.
+        """
+        bench = first = self.on_supply(supply)
+        load, built = _USUAL_LOAD, None
+        for _ in range(_ROUNDS):
+            opamp = self.named(_on_a_board(bench, load, even=supply is not None))
+            if built and np.allclose(opamp.headroom, built.technology.opamp.headroom, 0, _SETTLED * swing_of(built)):
+                break
+            built = build(opamp, supply)
+            if supply is None and not np.allclose(rails := rails_of(built), bench.rails, rtol=0.02):
+                bench = OpAmpBench(self._subcircuit, rails)
+                if _fault(bench):
+                    return self.board(build, first.rails[0])
+            load = _load(built)
+        assert built
+        return built
+
+    def for_deck(self, design: Design, cell: str | None, series: str | None, switches: bool | None) -> OpAmp:
+        """Its figures on the board that `netlist` makes with these arguments, whose rails follow from its swing."""
+
+        def build(opamp: OpAmp, supply: Value | None) -> Realization:
+            if supply is not None:
+                raise InputError(
+                    f"{self._path}: {self._name} does not work on the rails that this design needs, and does on "
+                    f"±{supply} V. Scale the design to those first, with: circuit realize --opamp"
+                )
+            return as_board(design, cell, series, opamp, switches)
+
+        return self.board(build).technology.opamp
+
+
+def _fault(bench: OpAmpBench) -> Exception | None:
+    """Why the model is no op-amp on this bench."""
     try:
-        figures = measure(opamp)
+        bench.figures()
     except StoppedError:
         raise
-    except (_NoOpAmpError, NgspiceError) as error:
-        raise InputError(
-            f"{path}: with its pins taken as {', '.join(order)}, {name} does not work as an op-amp on ±{_RAIL:g} V: "
-            f"{error}. If its pins are in another order, give that with --pins"
-        ) from None
-    return OpAmp(**figures, model=path, subcircuit=name, pins=order)  # type: ignore[arg-type]
+    except (NoOpAmpError, NgspiceError) as error:
+        return error
+    return None
+
+
+def _on_a_board(bench: OpAmpBench, load: float, even: bool) -> OpAmp:
+    """The figures that size a board. `even` says that equal rails are wanted."""
+    figures = bench.figures(load)
+    # A rail-to-rail output has kilohms with its loop open, and only ohms where a board's outputs rest, at a rail.
+    sag = np.subtract(bench.headroom(_USUAL_LOAD), bench.headroom(1e6)).max() / (bench.span / 2 / _USUAL_LOAD)
+    ohms = min(figures.output_resistance, max(float(f"{sag:.3g}"), OpAmp().output_resistance))
+    if even and np.ptp(figures.headroom) <= _UNEVEN * bench.span / 2:
+        figures = replace(figures, headroom=(round(sum(figures.headroom) / 2, 3),) * 2)
+    return replace(figures, output_resistance=ohms)
+
+
+def _load(board: Realization) -> float:
+    """In ohms: what the resistors on an op-amp's output come to, in the mean."""
+    parts, siemens = [part for part in board.assembly.parts if not part.instance], Counter[str]()
+    for part in parts:
+        if part.kind == "R" and part.value:
+            siemens.update(dict.fromkeys(part.nodes, 1 / part.value))
+    return float(1 / np.mean([siemens[part.nodes[-1]] for part in parts if part.subcircuit]))
 
 
 def read_opamp(path: Path, subcircuit: str | None, pins: tuple[str, ...]) -> tuple[str, Subcircuit]:
@@ -105,108 +213,3 @@ def _chosen(path: Path, library: SubcircuitBlock, wanted: str | None) -> str:
 
 def _listed(words: list[str]) -> str:
     return ", ".join(words[:_MAX_LISTED]) + (f" and {len(words) - _MAX_LISTED} more" if words[_MAX_LISTED:] else "")
-
-
-def measure(opamp: Subcircuit) -> dict[str, float | str | tuple[float, float]]:
-    """The arguments of an `OpAmp`, to three digits, for a subcircuit with the pins in+, in−, v+, v− and out."""
-    above, below = _headroom(opamp)
-    # Two followers of 0 V: one with a source in its loop, and one with a load.
-    bench = (
-        _amplifier("X1", opamp, GROUND, "minus", "out"),
-        Part("Vloop", "V", ("minus", "out"), waveform=Waveform(0.0, ac=1.0)),
-        _amplifier("X2", opamp, GROUND, "loaded", "loaded"),
-        Part("Iload", "I", (GROUND, "loaded"), waveform=Waveform(0.0, ac=1.0)),
-    )
-    followers = _run(bench, Analysis("op", options=_OPTIONS), Analysis("ac", (20, 1, 1e10)))
-    offset, current = _at_rest(followers["operating point"])
-    hertz, ohms = _small_signal(followers["ac analysis"])
-    return {
-        "gain_bandwidth": _rounded(hertz),
-        "slew_rate": f"{_slew_rate(opamp, hertz):.3g}V/s",
-        "output_resistance": max(_rounded(ohms), 1e-3),
-        "offset": _rounded(round(offset, 6)) + 0.0,
-        "headroom": (round(above, 3), round(below, 3)),
-        "supply_current": _rounded(round(current, 9)),
-    }
-
-
-def _rounded(value: float) -> float:
-    return float(f"{value:.3g}")
-
-
-def _amplifier(name: str, opamp: Subcircuit, plus: str, minus: str, output: str) -> Part:
-    return Part(name, "X", (plus, minus, "vcc", "vee", output), subcircuit=opamp)
-
-
-def _source(net: str, waveform: Waveform) -> Part:
-    return Part(f"V{net}", "V", (net, GROUND), waveform=waveform)
-
-
-def _run(bench: Sequence[Part], *analyses: Analysis) -> dict[str, dict[str, Floats]]:
-    """The vectors of each analysis, by its name."""
-    powered = Netlist((_source("vcc", Waveform(_RAIL)), _source("vee", Waveform(-_RAIL)), *bench))
-    deck = deck_text("Op-amp bench", ("", [powered, *analyses]))
-    return {plot.name.lower(): plot.vectors for plot in run_deck(deck, _TIME_LIMIT, shunted=True)}
-
-
-def _headroom(opamp: Subcircuit) -> tuple[float, float]:
-    """With no feedback, since with swapped inputs a follower still has its operating point."""
-    bench = []
-    for net, volts in (("high", 0.2), ("low", -0.2)):
-        bench += [
-            _source(f"{net}_input", Waveform(volts)),
-            _amplifier(f"X{net}", opamp, f"{net}_input", GROUND, net),
-            Part(f"R{net}", "R", (net, GROUND), value=1e6),
-        ]
-    vectors = _run(bench, Analysis("op", options=_OPTIONS))["operating point"]
-    high, low = (float(vectors[f"v({net})"][0]) for net in ("high", "low"))
-    if high < -1 and low > 1:
-        raise _NoOpAmpError("its output falls as in+ rises, so the inputs seem to be swapped")
-    if not (1 < high < _RAIL + 0.1 and 1 < -low < _RAIL + 0.1):
-        raise _NoOpAmpError(f"±0.2 V at in+ gives {high:.3g} V and {low:.3g} V, and should drive it up to each rail")
-    return max(_RAIL - high, 0.0), max(_RAIL + low, 0.0)
-
-
-def _at_rest(vectors: dict[str, Floats]) -> tuple[float, float]:
-    """The offset and the supply current, as the mean of both rails and both followers."""
-    offset, current = float(vectors["v(out)"][0]), float(vectors["i(vvee)"][0] - vectors["i(vvcc)"][0]) / 4
-    if abs(offset) > 0.05 or not -1e-6 < current < 0.5:
-        raise _NoOpAmpError(f"as a follower of 0 V it gives {offset:.3g} V and draws {current:.3g} A")
-    return offset, current
-
-
-def _small_signal(vectors: dict[str, Floats]) -> tuple[float, float]:
-    """The gain-bandwidth and the open-loop output resistance."""
-    hertz, gains = vectors["frequency"].real, -vectors["v(out)"] / vectors["v(minus)"]
-    if abs(gains[0]) < 10 * _GAIN:
-        raise _NoOpAmpError(f"its gain is only {abs(gains[0]):.3g}")
-    if not (beyond := np.flatnonzero(np.abs(gains) < _GAIN)).size:
-        raise _NoOpAmpError("its gain never falls with frequency, so it has no gain-bandwidth")
-    at = beyond[0]
-    return float(hertz[at] * abs(gains[at])), float(abs(vectors["v(loaded)"][at] * (1 + gains[at])))
-
-
-def _slew_rate(opamp: Subcircuit, hertz: float) -> float:
-    """Of a follower stepped by 4 V, over its second volt, in the slower direction."""
-    cycle, bench = 1 / hertz, []
-    for net, way in (("up", 1), ("down", -1)):
-        bench += [
-            _source(f"{net}_step", Waveform.through((0, cycle, 1.001 * cycle), (-2 * way, -2 * way, 2 * way))),
-            # Some inputs have diodes across them.
-            Part(f"R{net}_plus", "R", (f"{net}_step", f"{net}_plus"), value=1e3),
-            Part(f"R{net}_minus", "R", (net, f"{net}_minus"), value=1e3),
-            _amplifier(f"X{net}", opamp, f"{net}_plus", f"{net}_minus", net),
-        ]
-    analysis = Analysis("tran", (cycle / 100, 200 * cycle, 0, cycle / 20), _OPTIONS, voltages=("up", "down"))
-    vectors = _run(bench, analysis)["transient analysis"]
-    durations = []
-    for volts in (vectors["v(up)"], -vectors["v(down)"]):
-        if volts[0] > -1 or volts.max() < 0:
-            raise _NoOpAmpError("as a follower it does not follow a step from -2 V to 2 V")
-        past = [int(np.argmax(volts >= level)) for level in (-1, 0)]
-        first, last = (
-            np.interp(level, volts[at - 1 : at + 1], vectors["time"][at - 1 : at + 1])
-            for level, at in zip((-1, 0), past, strict=True)
-        )
-        durations.append(last - first)
-    return float(1 / max(durations))

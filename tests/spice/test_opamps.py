@@ -10,9 +10,11 @@ from circuit.errors import InputError
 from circuit.spice.ngspice import run_deck
 from circuit.spice.vendor import measure_opamp, read_opamp
 from circuit.spice.writer import deck_text
-from tests.paths import DECKS
+from tests.paths import DECKS, ROOT
+from tests.public_data import public_file
 
 OA10 = DECKS / "models" / "oa10.lib"
+CASES = ROOT / "tests" / "cases" / "opamps"
 OURS = OpAmp("2MHz", "3V/us", output_resistance=75, headroom=[1, 2], supply_current="2mA")
 
 
@@ -130,3 +132,53 @@ def test_integrators_whose_inputs_misbehave_near_a_rail_are_read_rightly(tmp_pat
     board = circuit.realize(circuit.load("flip-flop"), cell="virtual-ground", opamp=part)
     circuit.spice.write(board, tmp_path / "board.cir")
     assert circuit.verify(tmp_path / "board.cir", against=board).verdict == "pass"
+
+
+def realized(cli, *options):
+    """What `realize` says, and the design's rails and swing against the outputs at the end of its deck."""
+    result = cli("realize", CASES / "three.toml", *options, "-o", "board.toml")
+    assert result.status == 0, result.err
+    design = circuit.load("board.toml")
+    run = run_deck(circuit.spice.netlist(design).text, 60)[-1].vectors
+    assert [run[f"v(v{i})"][-1] for i in (1, 2, 3)] == pytest.approx(
+        design.intended.amplifier.swing * np.array([1, 1, -1]), rel=0.015
+    )
+    return result, (run["v(vcc)"][-1], run["v(vee)"][-1])
+
+
+def test_headroom_is_measured_under_the_boards_load(cli):
+    assert measure_opamp(CASES / "weak-sink.lib").headroom[1] < 0.05
+    assert realized(cli, "--opamp", CASES / "weak-sink.lib")[1][1] == pytest.approx(-5.75, abs=0.05)
+
+
+def test_an_output_that_passes_its_rail_is_measured():
+    assert measure_opamp(CASES / "past-rail.lib").headroom[0] == pytest.approx(1.2, abs=0.01)
+
+
+def test_rails_are_those_that_were_asked_for(cli):
+    result, rails = realized(cli, "--opamp", OA10, "--supply", "9V")
+    assert rails == pytest.approx((9, -9), abs=1e-9)
+    assert "rails" not in result.err
+
+
+def test_an_opamp_that_clips_unevenly_stays_within_the_supply_and_says_so(cli):
+    result, rails = realized(cli, "--opamp", CASES / "weak-sink.lib", "--supply", "9V")
+    assert rails == pytest.approx((9, -9 + 1.2 - 0.7), abs=0.02)
+    assert "The rails are 9 V and" in result.err
+
+
+def test_a_model_that_needs_more_than_the_usual_supply_gets_it(cli, tmp_path):
+    dead_below_twenty_volts = (CASES / "weak-sink.lib").read_text().replace("100u*", "(V(VCC,VEE) > 20)*100u*")
+    (tmp_path / "high.lib").write_text(dead_below_twenty_volts)
+    assert realized(cli, "--opamp", "high.lib")[1][0] == pytest.approx(12)
+    assert "on ±9 V" in cli("realize", "board.toml", "--supply", "9V").err
+    assert "circuit realize --opamp" in cli("netlist", CASES / "three.toml", "--cell=opamp", "--opamp=high.lib").err
+
+
+@pytest.mark.parametrize(
+    ("model", "volts"), [("ns_models.lib:LF356/NS", 12), ("OpAmp_AD.lib:AD822", 12), ("ad8603.cir", 2.5)]
+)
+def test_a_vendors_model_on_its_own_supply(cli, model, volts):
+    file, colon, name = model.partition(":")
+    rails = realized(cli, "--opamp", f"{public_file(f'models/{file}')}{colon}{name}", "--supply", volts)[1]
+    assert rails == pytest.approx((volts, -volts))
