@@ -6,9 +6,10 @@ Each run holds one copy of the model, since several vendors' models run alone an
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain, islice
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -33,8 +34,8 @@ _SERVO_GAIN = 50.0
 _POINTS = 200
 _SLOW_SWEEP = 0.02
 """In seconds: slow for any op-amp. ngspice's shortest step grows with it, and a model's sharpest edges need that."""
-_RUN_LIMIT = 1.0
-"""In seconds. A run of one op-amp that takes longer has lost its way, and other settings do better."""
+_RUN_LIMITS = (1.0, 4.0, 16.0)
+"""In seconds. A run of one op-amp that takes over the first has mostly lost its way, and other settings do better."""
 _BASE: dict[str, float | str] = {"method": "gear", "itl1": 500, "itl2": 200, "itl4": 50, "rshunt": 1e13}
 SETTINGS = (
     _BASE,
@@ -51,6 +52,10 @@ class NoOpAmpError(Exception):
 
 class SwappedInputsError(NoOpAmpError):
     """It would be an op-amp with its inputs the other way round."""
+
+
+class _OutOfTimeError(NgspiceError):
+    """A run was still going at its time limit."""
 
 
 class Curve(NamedTuple):
@@ -117,7 +122,7 @@ class OpAmpBench:
     rails
         The upper and the lower, in volts.
     time_limit
-        In seconds, for each measurement.
+        In seconds, for each run of ngspice.
     other_pins
         Where each further port goes: `vcc`, `vee`, ground, or a net of its own.
     temperature
@@ -170,7 +175,7 @@ class OpAmpBench:
             output_resistance=max(_rounded(self._output_resistance), 1e-3),
             offset=_rounded(round(small.offset, 6)) + 0.0,
             headroom=[round(max(volts, 0.0), 3) for volts in self.headroom(load)],
-            supply_current=_rounded(round(small.supply_current, 9)),
+            supply_current=_rounded(round(max(small.supply_current, 0.0), 9)),
         )
 
     def _require_amplifies(self) -> None:
@@ -185,6 +190,18 @@ class OpAmpBench:
                 f"±{_OVERDRIVE} V at in+ gives {high:.3g} V and {low:.3g} V, and should drive it up to each rail"
             )
         self.amplifies = True
+
+    def stage_curve(self) -> Floats:
+        """The output of a loaded stage with a gain of 5, well into clipping. No figure is taken from it."""
+        fixture = (
+            _source("middle", self.middle),
+            _resistor("swept", "plus", _SERIES),
+            _resistor("out", "minus", 4e4),
+            _resistor("minus", "middle", 1e4),
+            _resistor("out", "middle", 1e4),
+        )
+        reach = self.span / 8
+        return self._sweep(fixture, self.middle - reach, self.middle + reach, _POINTS // 4)["v(out)"]
 
     # The output
 
@@ -287,7 +304,7 @@ class OpAmpBench:
         rest, response = self._follower(loop)
         offset = float(rest["v(out)"][0] - self.middle)
         current = float(rest["i(vvee)"][0] - rest["i(vvcc)"][0]) / 2
-        if abs(offset) > 0.05 or not -1e-6 < current < 0.5:
+        if abs(offset) > 0.05 or not -1e-4 < current < 0.5:
             raise NoOpAmpError(f"as a follower it is {offset:.3g} V off and draws {current:.3g} A")
         hertz, gains = response["frequency"].real, -response["v(out)"] / response["v(minus)"]
         if abs(gains[0]) < 10 * _GAIN:
@@ -352,36 +369,43 @@ class OpAmpBench:
 
     def _sweep(self, fixture: Sequence[Part], first: float, last: float, points: int) -> _Vectors:
         """Of the net `swept`. Where a DC sweep does not converge, a slow transient from the middle often does."""
-        analysis = Analysis("dc", (first, last, (last - first) / points), swept="Vswept")
-        try:
-            return self._run((_source("swept", first), *fixture), analysis, tries=1)["dc transfer characteristic"]
-        except StoppedError:
-            raise
-        except NgspiceError:
-            return self._ramp(fixture, first, last, points)
-
-    def _ramp(self, fixture: Sequence[Part], first: float, last: float, points: int) -> _Vectors:
+        swept = Analysis("dc", (first, last, (last - first) / points), swept="Vswept")
+        sweeps = self._decks((_source("swept", first), *fixture), swept)
         # There and back, so that the currents of the pins' capacitances cancel.
         ramp = Waveform.through(_SLOW_SWEEP * np.arange(4), (self.middle, first, last, first))
-        analysis = Analysis("tran", (_SLOW_SWEEP / points, 3 * _SLOW_SWEEP))
-        run = self._run((Part("Vswept", "V", ("swept", GROUND), waveform=ramp), *fixture), analysis)
-        vectors, along = run["transient analysis"], np.linspace(0, 1, points + 1)
+        slowly = Analysis("tran", (_SLOW_SWEEP / points, 3 * _SLOW_SWEEP))
+        ramps = self._decks((Part("Vswept", "V", ("swept", GROUND), waveform=ramp), *fixture), slowly)
+        (vectors,) = self._first_result(chain(islice(sweeps, 1), ramps, sweeps)).values()
+        if "time" not in vectors:
+            return vectors
+        along = np.linspace(0, 1, points + 1)
         moments = _SLOW_SWEEP * np.array([1 + along, 3 - along])
         return {name: np.interp(moments, vectors["time"], values).mean(axis=0) for name, values in vectors.items()}
 
-    def _run(self, fixture: Sequence[Part], *analyses: Analysis, tries: int = len(SETTINGS)) -> dict[str, _Vectors]:
-        """The vectors of each analysis, by its name, under the first settings that work."""
+    def _run(self, fixture: Sequence[Part], *analyses: Analysis) -> dict[str, _Vectors]:
+        return self._first_result(self._decks(fixture, *analyses))
+
+    def _decks(self, fixture: Sequence[Part], *analyses: Analysis) -> Iterator[str]:
+        """One for each of the solver's settings."""
         call = Part("X1", "X", ("plus", "minus", "vcc", "vee", "out", *self.other_pins), subcircuit=self.model)
         parts = _source("vcc", self.rails[0]), _source("vee", self.rails[1]), call, *fixture
-        for settings in SETTINGS[:tries]:
-            bench = Netlist(parts, temperature=self.temperature, options=settings)  # type: ignore[arg-type]
-            allowed = self.time_limit if settings is SETTINGS[-1] else min(self.time_limit, _RUN_LIMIT)
-            try:
-                return run_briefly(deck_text("Op-amp bench", ("", [bench, *analyses])), allowed)
-            except StoppedError:
-                raise
-            except NgspiceError as error:
-                failure = error
+        for settings in SETTINGS:
+            bench = Netlist(parts, temperature=self.temperature)
+            yield deck_text("Op-amp bench", ("", [bench, replace(analyses[0], options=settings), *analyses[1:]]))
+
+    def _first_result(self, decks: Iterable[str]) -> dict[str, _Vectors]:
+        """Of the first deck that runs. One that runs out of time gets more later, since the machine may be busy."""
+        for seconds in _RUN_LIMITS:
+            slow = []
+            for deck in decks:
+                try:
+                    return run_briefly(deck, min(seconds, self.time_limit))
+                except StoppedError:
+                    raise
+                except NgspiceError as error:
+                    failure = error
+                    slow += [deck] if isinstance(error, _OutOfTimeError) else []
+            decks = slow if seconds < self.time_limit else []
         raise failure
 
 
@@ -393,7 +417,7 @@ def run_briefly(deck: str, seconds: float) -> dict[str, _Vectors]:
     except StoppedError as error:
         if time.monotonic() < deadline:
             raise
-        raise NgspiceError(str(error)) from None
+        raise _OutOfTimeError(str(error)) from None
 
 
 class _SmallSignal(NamedTuple):

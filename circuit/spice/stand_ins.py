@@ -14,7 +14,7 @@ import numpy as np
 from circuit.arrays import Progress, no_progress
 from circuit.errors import InputError, located, quoted, suggestion
 from circuit.model.formulas import walk
-from circuit.model.netlist import GROUND, Netlist, Part, Subcircuit, Waveform
+from circuit.model.netlist import GROUND, Netlist, Part, Place, Subcircuit, Waveform
 from circuit.model.technology import PINS, OpAmp
 from circuit.spice.deck.model import Deck, Note, StandIn, SubcircuitCall, route_of
 from circuit.spice.macromodel import macromodel_parts, straight_drops
@@ -30,6 +30,8 @@ _SIZEABLE = 15
 _MINIMUM_SUPPLY = 1.0
 _SAME_SUPPLY = 0.05
 """Of the supply. Calls whose rails are this near share a measurement, since a stand-in follows its own rails."""
+_AGREEMENT = 0.03
+"""Of the peak-to-peak swing."""
 _MAX_ORDERS = 18
 _SLOWER_THAN_OURS = 60
 """A model with no more parts than this runs about as fast as its stand-in."""
@@ -341,8 +343,15 @@ def _by_supply(
 
 
 def _behaviour(bench: OpAmpBench) -> Behaviour | None:
+    """None unless the stand-in then agrees with the model in a circuit that it was not fitted to."""
     try:
-        return bench.behaviour()
+        behaviour = bench.behaviour()
+        ports = bench.model.ports
+        parts = macromodel_parts(behaviour, dict(zip(PINS, ports, strict=False)), ("X",), Place("", 0))
+        ours = replace(bench, model=replace(bench.model, parts=tuple(parts))).stage_curve()
+        # ngspice may take a false solution for a model's first point.
+        gaps = np.abs(ours - bench.stage_curve())[1:]
+        return behaviour if gaps.max() <= _AGREEMENT * np.ptp(ours) else None
     except StoppedError:
         raise
     except (NoOpAmpError, NgspiceError):

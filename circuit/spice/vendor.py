@@ -64,7 +64,7 @@ def measure_opamp(
         model.
     """
     model, ohms = VendorModel(path, subcircuit, pins), positive_value("load", load, OHM)
-    return model.named(model.on_supply(supply).figures(ohms))
+    return model.figures(model.on_supply(supply), ohms)
 
 
 class VendorModel:
@@ -74,8 +74,9 @@ class VendorModel:
         self._path, self._pins = path, pin_order(pins)
         self._name, self._subcircuit = read_opamp(Path(path), subcircuit, self._pins)
 
-    def named(self, figures: OpAmp) -> OpAmp:
-        return replace(figures, model=Path(self._path), subcircuit=self._name, pins=self._pins)
+    def figures(self, bench: OpAmpBench, load: float) -> OpAmp:
+        """Those on a bench, under a load in ohms, with the library as their model."""
+        return replace(bench.figures(load), model=Path(self._path), subcircuit=self._name, pins=self._pins)
 
     def on_supply(self, supply: Value | None) -> OpAmpBench:
         """On rails of so many volts each way, or else on the first usual ones on which it works."""
@@ -114,7 +115,7 @@ class VendorModel:
         bench = first = self.on_supply(supply)
         load, built = _USUAL_LOAD, None
         for _ in range(_ROUNDS):
-            opamp = self.named(_on_a_board(bench, load, even=supply is not None))
+            opamp = _on_a_board(self.figures(bench, load), bench, even=supply is not None)
             if built and np.allclose(opamp.headroom, built.technology.opamp.headroom, 0, _SETTLED * swing_of(built)):
                 break
             built = build(opamp, supply)
@@ -151,9 +152,8 @@ def _fault(bench: OpAmpBench) -> Exception | None:
     return None
 
 
-def _on_a_board(bench: OpAmpBench, load: float, even: bool) -> OpAmp:
+def _on_a_board(figures: OpAmp, bench: OpAmpBench, even: bool) -> OpAmp:
     """The figures that size a board. `even` says that equal rails are wanted."""
-    figures = bench.figures(load)
     # A rail-to-rail output has kilohms with its loop open, and only ohms where a board's outputs rest, at a rail.
     sag = np.subtract(bench.headroom(_USUAL_LOAD), bench.headroom(1e6)).max() / (bench.span / 2 / _USUAL_LOAD)
     ohms = min(figures.output_resistance, max(float(f"{sag:.3g}"), OpAmp().output_resistance))

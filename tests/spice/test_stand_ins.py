@@ -139,6 +139,12 @@ def test_what_is_no_opamp_keeps_its_parts(deck):
     assert with_measured_models(own) is own
 
 
+def test_a_model_that_the_macromodel_cannot_follow_keeps_its_parts(deck):
+    """What its inverting input draws follows the output, and a stand-in has no such path."""
+    own = deck(*wrapped("Gx {n} 0 {o} 0 10u"), *RAILS, "X1 in fb vcc vee out OA10", *GAIN_OF_FIVE)
+    assert with_measured_models(own) is own
+
+
 def test_a_trial_tells_a_deck_that_runs_from_one_that_does_not(deck):
     stage = *RAILS, "X1 in fb vcc vee out OA10", "C1 in 0 10n", *GAIN_OF_FIVE
     assert runs_readily(deck(OA10, *stage))
