@@ -78,7 +78,7 @@ class OpAmp:
             slew_rate=None if slew_rate is None else _slew_rate(slew_rate),
             output_resistance=positive_value("output_resistance", output_resistance, OHM),
             offset=_one("offset", offset, VOLT),
-            headroom=_headroom(1.5 if headroom is None else headroom),
+            headroom=_headroom(1.5 if headroom is None else headroom, measured=model is not None),
             supply_current=abs(_one("supply_current", supply_current, AMPERE)),
             model=None if model is None else Path(model).absolute(),
             subcircuit=subcircuit,
@@ -157,8 +157,9 @@ def _slew_rate(value: Value) -> float:
     return rate
 
 
-def _headroom(values: Values) -> tuple[float, float]:
+def _headroom(values: Values, measured: bool) -> tuple[float, float]:
+    """No part passes its rails, but some vendors' models do."""
     volts = np.atleast_1d(quantity("headroom", values, VOLT))
-    if len(volts) not in (1, 2) or volts.min() < 0:
+    if len(volts) not in (1, 2) or (volts.min() < 0 and not measured):
         raise InputError(f"headroom: got {quoted(values)}; expected a voltage of 0 or more, or one for each rail")
     return float(volts[0]), float(volts[-1])
