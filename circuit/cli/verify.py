@@ -30,6 +30,14 @@ _Dialect = Annotated[
         metavar="NAME", help="Read the deck as ngspice, kicad, ltspice or pspice does, if not as its marks say."
     ),
 ]
+_StandIns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--stand-in",
+        metavar="NAME:FIGURES",
+        help="An op-amp whose model is missing or encrypted, as in LT1001:gain_bandwidth=800kHz,headroom=1V.",
+    ),
+]
 _EXITS = {"pass": Exit.DONE, "fail": Exit.CHECK_FAILED, "inconclusive": Exit.INCONCLUSIVE}
 
 
@@ -39,6 +47,7 @@ def extract(
         Path | None, typer.Option("-o", "--output", metavar="DESIGN", help="Save it as a design.")
     ] = None,
     neurons: Neurons = None,
+    stand_ins: _StandIns = None,
     dialect: _Dialect = None,
     step: Annotated[int | None, count_option("Which .step to take, if not the first.")] = None,
     time_limit: TimeLimit = "300s",
@@ -51,9 +60,10 @@ def extract(
     """
     from circuit.spice.deck import read_deck
     from circuit.spice.ngspice import NgspiceError
+    from circuit.spice.stand_ins import with_given_figures
     from circuit.verification.reading import left_out
 
-    deck = read_deck(source, dialect, step)
+    deck = with_given_figures(read_deck(source, dialect, step), _figures(stand_ins))
     check_outputs(deck.files, design=output)
     title = deck.title or source.name
     for warning in deck.warnings:
@@ -71,9 +81,11 @@ def extract(
     stepped = deck.steps[deck.step - 1] if deck.steps else None
     rows = [("departure", departure), *([("step", stepped)] if stepped else [])]
     rows += [("left out", omission) for omission in omissions]
+    rows += [("stand-in", str(stand_in)) for stand_in in board.deck.stand_ins]
     origin = source.name + (f" with {stepped}" if stepped else "") + (", with lines left out" if omissions else "")
     files = save_design(board.design, output, f"Extracted from {origin}: {departure}.")
     record = _record(board) | {"dialect": deck.dialect, "step": stepped, "left_out": omissions}
+    record["stand_ins"] = [stand_in.subcircuit for stand_in in board.deck.stand_ins]
     report(as_json, record, title, [*_rows(board), *rows], files)
 
 
@@ -82,7 +94,7 @@ def _neuron_records(board: circuit.Board) -> list[dict[str, Any]]:
         {
             "capacitor": neuron.state.name,
             "input": neuron.node,
-            "summing_node": neuron.state.node,
+            "summing_node": neuron.summing_node,
             "output": neuron.output,
             "inverted_output": neuron.inverted,
             "virtual_ground": neuron.sign < 0,
@@ -140,6 +152,7 @@ def verify(
     ] = None,
     page: Annotated[Path | None, typer.Option("--report", metavar="F", help="Write a report, as .html.")] = None,
     neurons: Neurons = None,
+    stand_ins: _StandIns = None,
     dialect: _Dialect = None,
     time_limit: Annotated[str, typer.Option(metavar="T", help="For each run of ngspice, and each check.")] = "300s",
     seed: Seed = 0,
@@ -161,6 +174,7 @@ def verify(
             tolerance=tolerance,
             capacitors=capacitors,
             neurons=split_names(neurons),
+            stand_ins=_figures(stand_ins),
             dialect=dialect,
             seed=seed,
             time_limit=time_limit,
@@ -185,6 +199,13 @@ def _files_of(source: str | None, dialect: str | None = None) -> list[Path]:
     return inputs_of(source) if names_design(source) else list(read_deck(source, dialect).files)
 
 
+def _figures(stand_ins: list[str] | None) -> dict[str, str]:
+    for text in stand_ins or ():
+        if not all(side.strip() for side in text.partition(":")):
+            raise InputError(f"stand-in: got {quoted(text)}; expected NAME:FIGURES, as in LT1001:gain_bandwidth=800kHz")
+    return {name.strip(): figures for name, _, figures in (text.partition(":") for text in stand_ins or ())}
+
+
 def _channels(text: str | None) -> dict[str, str] | None:
     if (names := split_names(text)) is None:
         return None
@@ -200,7 +221,8 @@ def _report_record(result: circuit.Report) -> dict[str, Any]:
         "verdict": result.verdict,
         "findings": [asdict(finding) for finding in result.findings],
         "checks": [{name: getattr(check, name) for name in figures} for check in result.checks],
-        "notes": result.notes,
+        "notes": [*map(str, result.stand_ins), *result.notes],
+        "stand_ins": [stand_in.subcircuit for stand_in in result.stand_ins],
         "dialect": result.dialect,
         "steps": [{"step": step, "verdict": each.verdict} for step, each in result.steps.items()],
         "neurons": _neuron_records(result.board) if result.board else [],

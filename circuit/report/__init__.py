@@ -171,6 +171,7 @@ def _render(report: Report) -> str:
     page = environment.get_template("page.html").render(
         report=report,
         findings=findings,
+        repairs=[f.repair for f in findings if f.repair and f.severity is Severity.FAIL],
         culprits=list(dict.fromkeys(part for f in findings if f.severity is Severity.FAIL for part in f.parts)),
         neurons=neuron_rows(report),
         weights=weight_pictures(report),

@@ -76,7 +76,9 @@ class VendorModel:
 
     def figures(self, bench: OpAmpBench, load: float) -> OpAmp:
         """Those on a bench, under a load in ohms, with the library as their model."""
-        return replace(bench.figures(load), model=Path(self._path), subcircuit=self._name, pins=self._pins)
+        figures = replace(bench.figures(load), model=Path(self._path), subcircuit=self._name, pins=self._pins)
+        above, below = (round(volts, 3) + 0.0 for volts in bench.headroom(load))
+        return replace(figures, headroom=(above, below))
 
     def on_supply(self, supply: Value | None) -> OpAmpBench:
         """On rails of so many volts each way, or else on the first usual ones on which it works."""

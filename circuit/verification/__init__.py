@@ -14,11 +14,13 @@ from circuit.files.designs import load, names_design
 from circuit.files.disk import PathLike
 from circuit.model.design import Design, as_design
 from circuit.model.network import Network
+from circuit.model.technology import OpAmp
 from circuit.spice.deck import read_deck
+from circuit.spice.stand_ins import with_given_figures
 from circuit.units import Value, fraction_value, time_allowed
 from circuit.verification.capture import check_capture
-from circuit.verification.deck import verify_deck
-from circuit.verification.extraction.bench import TIME_LIMIT
+from circuit.verification.deck import DeckVerifier
+from circuit.verification.bench import TIME_LIMIT
 from circuit.verification.findings import Check, Finding, OutOfTimeError, Verdict, timed
 from circuit.verification.matching import CAPACITOR_TOLERANCE
 from circuit.verification.reading import downgraded, left_out
@@ -36,6 +38,7 @@ def verify(
     tolerance: Value = 0.05,
     capacitors: Value | None = None,
     neurons: Sequence[str] | None = None,
+    stand_ins: Mapping[str, OpAmp | str] | None = None,
     dialect: str | None = None,
     seed: int = 0,
     time_limit: Value = TIME_LIMIT,
@@ -59,6 +62,8 @@ def verify(
         That of a deck's state capacitors. By default 10%, or `tolerance` if that is more.
     neurons
         The names of the state capacitors, as for `extract`.
+    stand_ins
+        The figures of op-amps whose models are missing or encrypted, by the subcircuit's name.
     dialect
         The program that the deck is written for: `ngspice`, `kicad`, `ltspice` or `pspice`.
     seed
@@ -109,7 +114,9 @@ def verify(
         raise InputError(f"got {len(captures)} captured run(s) for a deck of {count} steps; expected one for each step")
     for step in range(1, count + 1):
         deck = read_deck(subject, dialect, step) if step > 1 else first
-        report = verify_deck(deck, design, tolerance, loose, neurons, seed, time_limit, _at_step(progress, step, count))
+        deck = with_given_figures(deck, stand_ins or {})
+        shown = _at_step(progress, step, count)
+        report = DeckVerifier(design, tolerance, loose, neurons, seed, time_allowed(time_limit), shown).verify(deck)
         report = with_captures(report, captures[step - 1 : step] if count > 1 else captures)
         reports.append(downgraded(report) if left_out(deck) else report)
     report = of_steps(first.steps, reports) if first.steps else reports[0]

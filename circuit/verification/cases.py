@@ -18,10 +18,10 @@ from circuit.solvers.trajectory import Status
 from circuit.spice.deck import GROUND, Part
 from circuit.spice.ngspice import NgspiceError
 from circuit.units import SECOND, VOLT, show
-from circuit.verification.extraction.bench import Bench
-from circuit.verification.findings import Check, Finding, Severity, run_theory
+from circuit.verification.bench import Bench
+from circuit.verification.findings import Check, Finding, Severity, blame, run_theory
 from circuit.verification.matching import Match
-from circuit.verification.parts import blame, cite
+from circuit.verification.layout import cite
 from circuit.verification.runs import DeckRun, Purpose, Trial, drawn, inputs_at, run_trials, sides, span
 
 _EXCUSED, _EXCUSING_DRAWS = 1e-3, 12
@@ -105,7 +105,7 @@ def _check(name: str, tasks: Sequence[_Task], controls: _Controls, delay: float,
             theory = run_theory(network, controls.released_at(task.start))
             trials[Trial(task.label, Purpose.OWN, theory, clear=True, settings=settings)] = task
     except NgspiceError as error:
-        return Check(name, undecided=str(error))
+        return Check(name, undecided=str(error), ngspice_failed=True)
     runs, failures = run_trials(board, controls.bench, list(trials), delay, progress)
     reasons += failures + [f"from {run.trial.label} the deck was still moving" for run in runs if _is_undecided(run)]
     misses = {run: _miss(match, trials[run.trial], run) for run in runs if not _is_undecided(run)}
@@ -152,7 +152,7 @@ def _switches_at_fault(
     findings = []
     # One neuron far off drives currents through the other, sound switches, which moves their neurons a little too.
     for i in np.flatnonzero(gaps > gaps.max() / 10).tolist():
-        node = board.neurons[i].state.node
+        node = board.neurons[i].summing_node
         switches = [part for part in controls.bench.parts if part.kind == "S" and node in part.nodes]
         cause = f"{cite(switches)} leaves neuron {i + 1}" if switches else f"no switch loads neuron {i + 1}, which is"
         volts = f"{show(found[i], VOLT, 3)}, where the design starts at {show(wanted[i], VOLT, 3)}"
@@ -238,10 +238,10 @@ class _Controls:
     @cached_property
     def _currents_per_unit(self) -> Floats:
         board = self.match.board
-        middle = board.signs * inputs_at(board.network, np.zeros((2, board.network.size)))
+        middle = inputs_at(board.network, np.zeros((2, board.network.size)))
 
         def currents(settings: Settings) -> Floats:
-            return board.signs * self.bench.setting(settings).held(middle, ()).currents[0]
+            return self.bench.setting(settings).held(middle, ()).currents[0]
 
         return self._per_unit(currents, 1e-6 * board.drive)
 
@@ -257,4 +257,4 @@ class _Controls:
     def _start_with(self, settings: Settings) -> Floats:
         board, bench = self.match.board, self.bench.setting(settings)
         states = bench.as_written(self._release or float(board.network.time_constants.min())).states
-        return board.signs * states[-1 if self._release else 0]
+        return states[-1 if self._release else 0]

@@ -1,93 +1,270 @@
-"""Verifying a deck: recover its network, check its parts, then run it.
-
-This module holds the bench, and hands what is measured on it to the checks.
-"""
+"""Verifying a deck: measure it, hold it to its design, find the repairs that it needs, and then run it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from circuit.arrays import Progress
+from circuit.arrays import Progress, no_progress
+from circuit.errors import InputError
 from circuit.model.design import Design
 from circuit.spice.deck import Deck
-from circuit.spice.ngspice import NgspiceError
-from circuit.units import Value, time_allowed
+from circuit.spice.ngspice import NgspiceError, StoppedError
 from circuit.verification import dynamics, structure
+from circuit.verification.bench import Bench
+from circuit.verification.blame import Cause, Examined, Search
 from circuit.verification.cases import check_job
+from circuit.verification.comparison import Comparison, Gap, Symptom, compare
 from circuit.verification.dynamics import SMALL, check_stable_states
-from circuit.verification.extraction import Board, NotHopfieldError, extract
-from circuit.verification.extraction.bench import Bench
-from circuit.verification.findings import Check, Finding, OutOfTimeError, Overlay, Severity, Verdict, timed, verdict_of
+from circuit.verification.extraction import Board, NotHopfieldError, has_capacitors_of, measure, no_network, on_runnable
+from circuit.verification.findings import (
+    Check,
+    Finding,
+    OutOfTimeError,
+    Overlay,
+    Severity,
+    Verdict,
+    blame,
+    timed,
+    verdict_of,
+)
+from circuit.verification.layout import Layout
 from circuit.verification.matching import Match, match
-from circuit.verification.parts import check_parts
 from circuit.verification.reading import check_connections, check_reading
+from circuit.verification.repairs import conforming
 from circuit.verification.report import Report
 from circuit.verification.runs import choose_trials, run_trials
 from circuit.verification.speed import check_oscillations, check_speed, measure_oscillations, measure_speed
-from circuit.verification.supplies import check_idle_outputs, check_supplies
+from circuit.verification.supplies import check_supplies, reset_gaps
+
+_MAX_CONFORMING = 6
+_TRIAL_LIMIT = 20.0
+"""In seconds, for each run of a deck that a trial has changed."""
 
 
-def verify_deck(
-    deck: Deck,
-    design: Design | None,
-    tolerance: float,
-    capacitors: float,
-    neurons: Sequence[str] | None,
-    seed: int,
-    time_limit: Value,
-    progress: Progress,
-) -> Report:
-    if deck.unsupported:
-        return Report(Path(deck.path).name, (check_reading(deck),), design=design)
-    report = _measured(deck, design, tolerance, capacitors, neurons, seed, time_limit, progress)
-    reading, *others = report.checks
-    if deck.options and report.verdict is Verdict.FAIL:
-        plain = _measured(replace(deck, options={}), design, tolerance, capacitors, neurons, seed, time_limit, progress)
-        if plain.verdict is Verdict.PASS:
-            return replace(report, checks=(reading, _blame_options(deck), *map(_without_causes, others)))
-    return replace(report, checks=(reading, *check_connections(deck, report), *others))
+@dataclass(frozen=True, eq=False)
+class DeckVerifier:
+    """The arguments of `verify` that bear on a deck."""
+
+    design: Design | None
+    tolerance: float
+    capacitors: float
+    neurons: Sequence[str] | None
+    seed: int
+    time_limit: float
+    progress: Progress
+
+    def verify(self, deck: Deck) -> Report:
+        if deck.unsupported:
+            return self._report(deck)
+        report = self._with_any_stand_ins(deck)
+        reading, *others = report.checks
+        if deck.options and report.verdict is Verdict.FAIL:
+            if self._with_any_stand_ins(replace(deck, options={})).verdict is Verdict.PASS:
+                return replace(report, checks=(reading, _blame_options(deck), *map(_without_causes, others)), notes=())
+        return replace(report, checks=(reading, *check_connections(deck, report), *others))
+
+    def _report(self, deck: Deck, *checks: Check) -> Report:
+        return Report(
+            Path(deck.path).name, (check_reading(deck), *checks), design=self.design, stand_ins=deck.stand_ins
+        )
+
+    def _with_any_stand_ins(self, deck: Deck) -> Report:
+        """Where a run fails with the deck's own models, all is done again with stand-ins, if there are any."""
+        reports = []
+
+        def attempt(deck: Deck) -> Report:
+            try:
+                reports.append(self._measured(deck))
+            except (NotHopfieldError, NgspiceError) as error:
+                reports.append(self._unmeasured(deck, error))
+                if isinstance(error, NgspiceError) and reports[-1].verdict is not Verdict.FAIL:
+                    raise
+            if reports[-1].verdict is Verdict.INCONCLUSIVE and any(
+                check.ngspice_failed for check in reports[-1].checks
+            ):
+                raise NgspiceError
+            return reports[-1]
+
+        try:
+            return on_runnable(deck, attempt, self.time_limit, self.progress)
+        except NgspiceError as error:
+            return reports[-1] if reports else self._report(deck, Check("neurons", undecided=str(error)))
+
+    def _measured(self, deck: Deck) -> Report:
+        board = measure(deck, self.neurons, self.design and self.design.network, self.time_limit, self.progress)
+        if not self.design:
+            return self._without_design(board)
+        if len(board.neurons) != self.design.network.size:
+            if (mended := self._by_twins(deck, f"the deck has {len(board.neurons)} neurons")) or board.flaws:
+                return mended or self._report(deck, Check("neurons", undecided=no_network(board)))
+            return replace(self._report(deck, _miscounted(board, self.design)), board=board)
+        return self._against_design(self._examined(board))
+
+    def _unmeasured(self, deck: Deck, error: Exception) -> Report:
+        mended = None if isinstance(error, StoppedError) else self._by_twins(deck, str(error))
+        return mended or self._report(deck, Check("neurons", undecided=str(error)))
+
+    def _by_twins(self, deck: Deck, symptom: str) -> Report | None:
+        """With nothing to measure, only a pin that is unlike its twins' can be tried."""
+        for repair in conforming(Layout(deck))[:_MAX_CONFORMING] if self.design else ():
+            self.progress("Trying repairs", None)
+            try:
+                after = self._reexamined(repair.mended(deck), self.neurons)
+            except NgspiceError:
+                continue
+            if after and not after.gaps:
+                finding = blame("neurons", f"{repair.advice}. As it is, {symptom}", repair.culprits, ())
+                return self._report(deck, Check("neurons", findings=(replace(finding, repair=repair.advice),)))
+        return None
+
+    def _examined(self, board: Board) -> Examined:
+        assert self.design is not None
+        matched = match(board, self.design, self.tolerance, self.capacitors)
+        comparison = compare(matched)
+        if not board.flaws and (free := reset_gaps(matched.board, matched.board.bench(self.time_limit))) is not None:
+            reset = Check("reset", "whether it holds every node that has a switch")
+            comparison = Comparison([*comparison.checks, reset], comparison.gaps | free)
+        return Examined(matched, comparison)
+
+    def _reexamined(self, deck: Deck, neurons: Sequence[str] | None) -> Examined | None:
+        assert self.design is not None
+        try:
+            board = measure(deck, neurons, self.design.network, min(self.time_limit, _TRIAL_LIMIT), no_progress)
+        except (NotHopfieldError, InputError):  # the change has taken a neuron away
+            return None
+        return self._examined(board) if len(board.neurons) == self.design.network.size else None
+
+    def _without_design(self, board: Board) -> Report:
+        if faults := [flaw for flaw in board.flaws if flaw.is_fault]:
+            # If no neuron at all is in order, these may not be the neurons.
+            if len({flaw.neuron for flaw in board.flaws}) < len(board.neurons):
+                findings = tuple(blame("equations", flaw.message, (), (flaw.neuron,)) for flaw in faults)
+                return self._report(board.deck, Check("equations", findings=findings))
+        if board.flaws:
+            return self._report(board.deck, Check("neurons", undecided=no_network(board)))
+        bench = board.bench(self.time_limit)
+        checks = [
+            _named(board),
+            *self._check_structure(board, bench, None),
+            structure.check_inverters(board, self.tolerance),
+        ]
+        running, overlays, _ = self._check_running(board, bench, None)
+        return replace(self._report(board.deck, *checks, *running), board=board, overlays=tuple(overlays))
+
+    def _against_design(self, found: Examined) -> Report:
+        matched, board = found.match, found.match.board
+        names = [neuron.state.name for neuron in board.neurons]
+        search = Search(lambda deck: self._reexamined(deck, names), self.time_limit, self.progress)
+        causes, mended = search.causes(found)
+        if board.flaws and not (causes or _is_surely_faulty(found)):
+            return self._report(board.deck, Check("neurons", undecided=no_network(board)))
+        checks, notes = [_named(board, matched.renumbered)], matched.notes()
+        checks += [] if board.flaws else self._check_structure(board, board.bench(self.time_limit), matched)
+        checks = _with_failures([*checks, *found.comparison.checks], found.gaps, causes, mended.gaps)
+        if not board.flaws and len(board.neurons) <= SMALL:
+            checks.append(check_stable_states(matched, self.time_limit, self.progress))
+        overlays: list[Overlay] = []
+        if mended.gaps:
+            notes.append("not checked: the amplifiers' speed, the runs and the cases, which these faults would upset")
+        else:
+            running, overlays = self._check_in_time(mended.match, verdict_of(checks) is Verdict.FAIL and not causes)
+            checks += running
+            if causes:
+                overlays = [replace(overlay, label=f"{overlay.label}, once mended") for overlay in overlays]
+                outcome = "passes them" if verdict_of(running) is Verdict.PASS else "does not pass them all"
+                notes.append(
+                    f"the checks from {running[0].name} on are of the deck with these repairs made, which {outcome}"
+                )
+        report = replace(self._report(board.deck, *checks), notes=tuple(notes), overlays=tuple(overlays))
+        return report if board.flaws else replace(report, board=board, match=matched)
+
+    def _check_structure(self, board: Board, bench: Bench, matched: Match | None) -> list[Check]:
+        return [
+            structure.check_model(board, bench, has_design=matched is not None),
+            structure.check_symmetry(board, bench, matched.wanted_weights if matched else None, self.tolerance),
+            structure.check_rising(board),
+            check_supplies(board, bench),
+        ]
+
+    def _check_in_time(self, matched: Match, has_failed: bool) -> tuple[list[Check], list[Overlay]]:
+        bench = matched.board.bench(self.time_limit)
+        checks, overlays, delay = self._check_running(matched.board, bench, matched)
+        # A board that has failed would only show the same faults again.
+        if not has_failed and verdict_of(checks) is not Verdict.FAIL:
+            try:
+                with timed("Running the design's start and cases", self.time_limit, self.progress):
+                    checks += check_job(matched, bench, delay, self.progress)
+            except OutOfTimeError as error:
+                checks.append(Check("cases", undecided=str(error)))
+        return checks, overlays
+
+    def _check_running(
+        self, board: Board, bench: Bench, matched: Match | None
+    ) -> tuple[list[Check], list[Overlay], float]:
+        """The checks, the runs to draw, and the slowest amplifier's delay."""
+        progress, tolerance = self.progress, self.tolerance
+        progress("Timing the amplifiers", None)
+        try:
+            if oscillations := measure_oscillations(board, bench):  # the runs would have to follow every cycle
+                return [check_oscillations(oscillations)], [], 0.0
+            speed = measure_speed(board, bench, board.network.time_constants)
+            checks, delay = [check_speed(board, speed)], max(speed.delays.values(), default=0.0)
+        except NgspiceError as error:
+            checks, delay = [Check("speed", undecided=str(error), ngspice_failed=True)], 0.0
+        try:
+            with timed("Choosing starts", self.time_limit, progress):
+                trials = choose_trials(board, matched, self.seed)
+            runs, failures = run_trials(board, bench, trials, delay, progress)
+            checks += [Check("runs", undecided=failures[0], ngspice_failed=True)] if failures else []
+            if not runs:
+                return checks, [], delay
+            with timed("Comparing the runs with the theory", self.time_limit, progress):
+                # One at a time, so that what was found before time runs out is kept.
+                checks += (
+                    [dynamics.check_patterns(runs, matched), *dynamics.check_motion(runs, matched)] if matched else []
+                )
+                for check in (dynamics.check_end_states, dynamics.check_trajectories, dynamics.check_ringing):
+                    checks.append(check(runs))
+                checks.append(dynamics.check_energy_falls(runs, tolerance))
+                return checks, [dynamics.overlay(run, tolerance) for run in runs], delay
+        except OutOfTimeError as error:
+            return [*checks, Check("theory", undecided=str(error))], [], delay
 
 
-def _measured(
-    deck: Deck,
-    design: Design | None,
-    tolerance: float,
-    capacitors: float,
-    neurons: Sequence[str] | None,
-    seed: int,
-    time_limit: Value,
-    progress: Progress,
-) -> Report:
-    subject, checks = Path(deck.path).name, [check_reading(deck)]
-    try:
-        expected = design.network.size if design else None
-        board = extract(deck, neurons, expected=expected, time_limit=time_limit, progress=progress)
-    except (NotHopfieldError, NgspiceError) as error:
-        return Report(subject, (*checks, _no_network(deck, error)), design=design)
+def _is_surely_faulty(found: Examined) -> bool:
+    """Where no network fits and no repair is found, it must still be clear that these are the neurons."""
+    board = found.match.board
+    in_order = len(board.neurons) - len({flaw.neuron for flaw in board.flaws})
+    is_clear = 2 * in_order >= len(board.neurons) or any(flaw.is_fault for flaw in board.flaws)
+    return is_clear and has_capacitors_of(board, found.match.design.network)
 
-    matched = match(board, design, tolerance, capacitors) if design and expected == len(board.neurons) else None
-    board = matched.board if matched else board
-    checks += [
-        _check_neurons(board, design, matched),
-        structure.check_model(board, has_design=matched is not None),
-        structure.check_symmetry(board, matched.wanted_weights if matched else None, tolerance),
-        structure.check_rising(board),
-        structure.check_inverters(board, tolerance),
-        *(check_parts(matched) if matched else ()),
+
+def _with_failures(
+    checks: Sequence[Check], gaps: dict[Gap, Symptom], causes: Sequence[Cause], left: dict[Gap, Symptom]
+) -> list[Check]:
+    """Each repair is a finding of the check that it mends most. Gaps that none closes name only their neurons."""
+    findings, closed = [], {gap for cause in causes for gap in cause.closed}
+    for cause in causes:
+        worst = max(cause.closed, key=lambda gap: cause.closed[gap].size)
+        alike = [gap for gap in cause.closed if gap.check == worst.check]
+        neurons = [i for at, i in enumerate(worst.neurons) if all(gap.neurons[at] == i for gap in alike)]
+        advice = ". Or else ".join(repair.advice for repair in cause.repairs)
+        culprits = [culprit for repair in cause.repairs for culprit in repair.culprits]
+        finding = blame(worst.check, f"{advice}. As it is, {cause.closed[worst].message}", culprits, neurons)
+        findings.append(replace(finding, repair=advice))
+    remaining = {gap: symptom for gap, symptom in (gaps | left).items() if gap in left or gap not in closed}
+    findings += dict.fromkeys(blame(gap.check, symptom.message, (), gap.neurons) for gap, symptom in remaining.items())
+    for check in checks:
+        symptoms = [symptom for gap, symptom in gaps.items() if gap.check == check.name]
+        if symptoms and not any(finding.check == check.name for finding in findings):
+            findings.append(Finding(check.name, Severity.FAIL, f"as a result {symptoms[0].message}"))
+    missing = dict.fromkeys(f.check for f in findings if all(check.name != f.check for check in checks))
+    return [
+        replace(check, findings=(*(finding for finding in findings if finding.check == check.name), *check.findings))
+        for check in (*checks, *map(Check, missing))
     ]
-    bench = Bench.of(deck, [neuron.state for neuron in board.neurons], time_allowed(time_limit))
-    checks += [check_supplies(board, bench), *(check_idle_outputs(matched, bench) if matched else ())]
-    checks += (
-        [check_stable_states(matched, bench.time_limit, progress)] if matched and len(board.neurons) <= SMALL else []
-    )
-    running, overlays, delay = _check_running(board, bench, matched, tolerance, seed, progress)
-    # A board that has failed would only show the same faults again.
-    if matched and verdict_of([*checks, *running]) is not Verdict.FAIL:
-        running += _check_job(matched, bench, delay, progress)
-    notes = tuple(matched.notes()) if matched else ()
-    return Report(subject, (*checks, *running), notes, design, board, matched, tuple(overlays))
 
 
 def _blame_options(deck: Deck) -> Check:
@@ -103,67 +280,18 @@ def _without_causes(check: Check) -> Check:
     return replace(check, findings=(Finding(check.name, Severity.FAIL, f"as a result the {check.name} check fails"),))
 
 
-def _no_network(deck: Deck, error: NotHopfieldError | NgspiceError) -> Check:
-    if isinstance(error, NotHopfieldError) and (name := error.culprit):
-        place = deck.place_of(name)
-        where = (place.file, place.line) if place else ()
-        return Check("neurons", findings=(Finding("neurons", Severity.FAIL, str(error), (name,), (), *where),))
-    return Check("neurons", undecided=str(error))
+def _listed(board: Board) -> str:
+    return ", ".join(neuron.state.name for neuron in board.neurons[:16]) + ", …" * (len(board.neurons) > 16)
 
 
-def _check_neurons(board: Board, design: Design | None, matched: Match | None) -> Check:
-    names = [neuron.state.name for neuron in board.neurons]
-    listed = ", ".join(names[:16]) + (", …" if len(names) > 16 else "")
-    findings = []
-    if design and not matched:
-        message = (
-            f"the deck has {len(names)} neurons, on {listed}; the design has {design.network.size}. "
-            "If those are the wrong capacitors, name the right ones with --neurons"
-        )
-        findings.append(Finding("neurons", Severity.FAIL, message))
-    if matched and matched.renumbered:
-        message = (
-            f"the neurons match the design in the order {listed}, which is used here, and not in that of their names"
-        )
-        findings.append(Finding("neurons", Severity.WARNING, message))
-    return Check("neurons", listed, findings=tuple(findings))
+def _named(board: Board, renumbered: bool = False) -> Check:
+    message = f"the neurons match the design in the order {_listed(board)}, which is used here, and not in that of their names"
+    return Check("neurons", _listed(board), findings=(Finding("neurons", Severity.WARNING, message),) * renumbered)
 
 
-def _check_running(
-    board: Board, bench: Bench, matched: Match | None, tolerance: float, seed: int, progress: Progress
-) -> tuple[list[Check], list[Overlay], float]:
-    """The checks, the runs to draw, and the slowest amplifier's delay."""
-    progress("Timing the amplifiers", None)
-    # With a design, its time constants count, so that a wrong capacitor or leak does not get an amplifier blamed.
-    time_constants = (matched.design if matched else board).network.time_constants
-    try:
-        if oscillations := measure_oscillations(board, bench):  # the runs would have to follow every cycle
-            return [check_oscillations(board, oscillations)], [], 0.0
-        speed = measure_speed(board, bench, time_constants)
-        checks, delay = [check_speed(board, speed)], max(speed.delays.values())
-    except NgspiceError as error:
-        checks, delay = [Check("speed", undecided=str(error))], 0.0
-    try:
-        with timed("Choosing starts", bench.time_limit, progress):
-            trials = choose_trials(board, matched, seed)
-        runs, failures = run_trials(board, bench, trials, delay, progress)
-        checks += [Check("runs", undecided=failures[0])] if failures else []
-        if not runs:
-            return checks, [], delay
-        with timed("Comparing the runs with the theory", bench.time_limit, progress):
-            # One at a time, so that what was found before time runs out is kept.
-            checks += [dynamics.check_patterns(runs, matched)] if matched else []
-            for check in (dynamics.check_end_states, dynamics.check_trajectories, dynamics.check_ringing):
-                checks.append(check(runs))
-            checks.append(dynamics.check_energy_falls(runs, tolerance))
-            return checks, [dynamics.overlay(run, tolerance) for run in runs], delay
-    except OutOfTimeError as error:
-        return [*checks, Check("theory", undecided=str(error))], [], delay
-
-
-def _check_job(matched: Match, bench: Bench, delay: float, progress: Progress) -> list[Check]:
-    try:
-        with timed("Running the design's start and cases", bench.time_limit, progress):
-            return check_job(matched, bench, delay, progress)
-    except OutOfTimeError as error:
-        return [Check("cases", undecided=str(error))]
+def _miscounted(board: Board, design: Design) -> Check:
+    message = (
+        f"the deck has {len(board.neurons)} neurons, on {_listed(board)}; the design has {design.network.size}. "
+        "If those are the wrong capacitors, name the right ones with --neurons"
+    )
+    return Check("neurons", _listed(board), findings=(Finding("neurons", Severity.FAIL, message),))

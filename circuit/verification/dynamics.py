@@ -10,7 +10,7 @@ from circuit.analysis.equilibria import equilibria, pair_states
 from circuit.arrays import Progress
 from circuit.model.network import Network
 from circuit.solvers.stability import SAME_STATE, Equilibrium, Kind, same_state
-from circuit.solvers.trajectory import Status
+from circuit.solvers.trajectory import Status, Trajectory
 from circuit.units import SECOND, VOLT, show
 from circuit.verification.extraction import Board
 from circuit.verification.findings import (
@@ -37,6 +37,8 @@ _SECONDS = 5.0
 _MAX_TRIED, _MAX_SHOWN = 12, 4
 
 _FAINT = 1e-3
+_STEP = 0.01
+"""Of the span of u. An amplifier that turns within this is a comparator."""
 _RISE_WARNING = 1e-3
 _RISE_FAILURE = 5e-3
 """Of the energy's range. Sound decks stay far below the first, and ringing ones go far above the second."""
@@ -106,6 +108,58 @@ def check_patterns(runs: Sequence[DeckRun], match: Match) -> Check:
     return Check("patterns", measure, len(findings) / max(len(tried), 1), 0.0, tuple(findings))
 
 
+def check_motion(runs: Sequence[DeckRun], match: Match) -> list[Check]:
+    """Where the design or the board oscillates, both must, and in the same way: with one period, or with none.
+
+    Parts within their tolerance can move a design across a bifurcation. So each of the two is let off if the design,
+    with its weights changed by that much, moves as the board does.
+    """
+    design = match.design.network
+    run = next((run for run in runs if run.oscillates), runs[-1])
+    start = match.sign * run.trial.start / match.scale
+    wanted = run_theory(design, start)
+    if (
+        not (run.oscillates or wanted.status is Status.OSCILLATING)
+        or run.trial.theory.status is Status.SETTLED
+        and run.oscillates
+    ):
+        return []  # a deck that oscillates where its own theory settles is `ringing`
+    found, limit = run.trial.theory.outcome.period, 2 * (match.tolerance + match.capacitor_tolerance)
+
+    def is_alike(other: Trajectory) -> bool:
+        if (other.status is Status.OSCILLATING) != run.oscillates:
+            return False
+        period = other.outcome.period
+        return not run.oscillates or (abs(found / period - 1) <= limit if found and period else found == period)
+
+    ours = _motion(run.oscillates, found)
+    if is_alike(wanted):
+        return [Check("motion", f"{ours}, like the design")]
+    message = f"{_from([run])} the deck {ours}, and the design {_motion(wanted.status is Status.OSCILLATING, wanted.outcome.period)}"
+    random, weights = np.random.default_rng(0), design.weights.dense()
+    others = (
+        design.replace(weights=weights * random.uniform(1 - match.tolerance, 1 + match.tolerance, weights.shape))
+        for _ in range(_MAX_TRIED)
+    )
+    if run.oscillates == (wanted.status is Status.OSCILLATING) and any(
+        is_alike(run_theory(other, start)) for other in others
+    ):
+        return [
+            Check(
+                "motion",
+                ours,
+                findings=(Finding("motion", Severity.WARNING, f"{message}. Parts within tolerance can do that"),),
+            )
+        ]
+    return [Check("motion", ours, findings=(Finding("motion", Severity.FAIL, message),))]
+
+
+def _motion(oscillates: bool, period: float | None) -> str:
+    if not oscillates:
+        return "comes to rest"
+    return f"repeats every {show(period, SECOND, 3)}" if period else "oscillates with no period"
+
+
 def check_end_states(runs: Sequence[DeckRun]) -> Check:
     """From well inside a basin the deck must end where the theory does, and from anywhere it must end as it does."""
     findings, undecided = [], None
@@ -114,7 +168,7 @@ def check_end_states(runs: Sequence[DeckRun]) -> Check:
         run = deviating[0]
         theory = run.trial.theory
         ends = np.array([[run.inputs[-1], theory.inputs[-1]], [run.outputs[-1], theory.outputs[-1]]])
-        gaps = np.abs(ends[:, 0] - ends[:, 1]) / [run.input_span, span(theory.network)]
+        gaps = np.abs(ends[:, 0] - ends[:, 1]) / [run.board.spans, span(theory.network)]
         which, i = np.unravel_index(gaps.argmax(), gaps.shape)
         found, wanted = (show(volts, VOLT, 3) for volts in ends[which, :, i])
         message = f"{_from(deviating)} the deck ends with {'uV'[which]}{i + 1} at {found}, and the theory at {wanted}"
@@ -180,12 +234,19 @@ def _energy_network(board: Board, tolerance: float) -> tuple[Network, float] | N
     return None
 
 
+def _off_steps(run: DeckRun) -> np.ndarray:
+    """The samples at which no comparator is about to turn. The energy jumps there, so any delay would make it rise."""
+    knees, near = run.board.each("knee"), _STEP * run.board.spans
+    turning = (np.ptp(knees, axis=1) < near) & (np.abs(run.inputs - knees.mean(axis=1)) < near)
+    return ~turning.any(axis=1) | (run.times == run.times[-1])
+
+
 def check_energy_falls(runs: Sequence[DeckRun], tolerance: float) -> Check:
     board = runs[0].board
     if (found := _energy_network(board, tolerance)) is None:
         return Check("energy", "none has to fall, since the weights are asymmetric")
     network, skew = found
-    energies = [network.energy(run.inputs) for run in runs]
+    energies = [network.energy(run.inputs[_off_steps(run)]) for run in runs]
     depth = max(np.ptp(np.concatenate(energies)), float(np.sum(board.drive * span(network))) / 100)
     rises = np.array([np.max(energy - np.minimum.accumulate(energy)) for energy in energies]) / depth
     # A current that is off by a fraction of the drive holds the board off the minimum by about its square.

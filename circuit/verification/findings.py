@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -19,7 +19,9 @@ from circuit.model.network import Network
 from circuit.solvers import simulate_ideal
 from circuit.solvers.ivp import SolveIvp
 from circuit.solvers.trajectory import Status, Trajectory
+from circuit.spice.deck import Part
 from circuit.units import SECOND, show
+from circuit.verification.layout import Component, line_of
 
 WAVEFORM_WARNING = 0.03
 WAVEFORM_FAILURE = 0.10
@@ -27,7 +29,8 @@ WAVEFORM_FAILURE = 0.10
 
 _SOLVER = SolveIvp(rtol=1e-6)
 """Far finer than any limit here, and several times quicker than the default."""
-_LONGEST = 100
+_DURATIONS = (20, 100, 400)
+"""In slowest time constants. It takes the last to tell chaos from a transient."""
 
 _clock: ContextVar[Progress] = ContextVar("clock", default=no_progress)
 
@@ -63,6 +66,21 @@ class Finding:
     """Counted from 1. For a synapse, (into, from)."""
     file: str | None = None
     line: int | None = None
+    repair: str | None = None
+    """The change that was tried and accounts for the fault, with which the message begins."""
+
+
+def blame(
+    check: str,
+    message: str,
+    parts: Sequence[Part | Component],
+    neurons: Sequence[int],
+    severity: Severity = Severity.FAIL,
+) -> Finding:
+    """A finding with a cause. `neurons` count from 0."""
+    names, numbers = tuple(dict.fromkeys(part.name for part in parts)), tuple(int(i) + 1 for i in neurons)
+    where = ((place := line_of(parts[0])).file, place.line) if parts else ()
+    return Finding(check, severity, message, names, numbers, *where)
 
 
 @dataclass(frozen=True)
@@ -78,6 +96,8 @@ class Check:
     findings: tuple[Finding, ...] = ()
     undecided: str | None = None
     """Why the check could not be made. A board with such a check never passes."""
+    ngspice_failed: bool = False
+    """Whether that is because ngspice could not run the deck."""
 
     def __post_init__(self) -> None:
         # No comparison with NaN is true, so it would raise no finding.
@@ -147,9 +167,10 @@ def clock() -> Progress:
 
 def run_theory(network: Network, start: Floats) -> Trajectory:
     slowest = network.time_constants.max()
-    run = simulate_ideal(network, start, 20 * slowest, solver=_SOLVER, progress=clock())
-    if run.status is Status.UNSETTLED:
-        run = simulate_ideal(network, start, _LONGEST * slowest, solver=_SOLVER, progress=clock())
+    for duration in _DURATIONS:
+        run = simulate_ideal(network, start, duration * slowest, solver=_SOLVER, progress=clock())
+        if run.status is not Status.UNSETTLED:
+            break
     return run
 
 

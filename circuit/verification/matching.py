@@ -1,10 +1,11 @@
-"""Laying a design over a board: the order of the neurons, the scale of u, and the sign of a virtual-ground cell.
+"""Laying a design over a board: the order of the neurons, the reference level, and the scale and the sign of u.
 
 Editors renumber parts, so names cannot be relied on for the order.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +13,8 @@ import numpy as np
 
 from circuit.arrays import Floats
 from circuit.model.design import Design
-from circuit.verification.extraction import Board
+from circuit.units import VOLT, show
+from circuit.verification.extraction.board import Board, monotone_envelope
 
 CAPACITOR_TOLERANCE = 0.1
 """The grade that people buy."""
@@ -74,7 +76,7 @@ class Match:
     """The board's u is `sign`·`scale` times the design's, and its V is `sign` times the design's."""
 
     board: Board
-    """With its neurons in the design's order."""
+    """With its neurons in the design's order, and its voltages counted from the design's zero."""
     design: Design
     tolerance: float
     renumbered: bool = False
@@ -85,91 +87,167 @@ class Match:
     def wanted_weights(self) -> Floats:
         return self.design.network.weights.dense()
 
-    @cached_property
-    def resistances(self) -> Floats:
-        """The board's R_i if its synapses were as designed, so that a wrong synapse does not get the leak blamed."""
-        conductances = 1 / self.board.network.resistance
-        surplus = -np.abs(self.wanted_weights)
-        for synapse in self.board.synapses:
-            surplus[synapse.into, synapse.source] += synapse.conductance
-        wrong = differs(self.board.network.weights.dense(), self.wanted_weights, self.tolerance)
-        return 1 / np.maximum(conductances - self.board.loaded * np.sum(surplus * wrong, axis=1), 1e-6 * conductances)
+    @property
+    def wanted_conductances(self) -> Floats:
+        return 1 / (self.design.network.resistance * self.scale)
 
-    @cached_property
-    def gains(self) -> tuple[Floats, Floats]:
-        """The board's and the design's, each in its own scale, as the chord across the middle of the design's curve."""
-        found, wanted = self.board.network.amplifier, self.design.network.amplifier
-        ones = np.ones(self.design.network.size)
-        # The board's curve is only known where u can go, which for a soft amplifier is less than its whole swing.
-        low, high = np.sort(self.sign * np.array([found.low * ones, found.high * ones]), axis=0)
-        low, high = np.maximum(low, wanted.low), np.minimum(high, wanted.high)
-        apart = high - low < 0.1 * wanted.swing
+    @property
+    def wanted_capacitances(self) -> Floats:
+        return self.design.network.capacitance / self.scale
 
-        def chord(amplifier_low: Floats, amplifier_high: Floats) -> Floats:
-            return amplifier_low + np.multiply.outer(_CHORD, (amplifier_high - amplifier_low) * ones)
-
-        ours = np.where(apart, chord(found.low, found.high), self.sign * chord(low, high))
-        theirs = np.where(apart, chord(wanted.low, wanted.high), chord(low, high))
-        return (
-            np.diff(ours, axis=0)[0] / np.diff(found.input_for(ours), axis=0)[0],
-            np.diff(theirs, axis=0)[0] / np.diff(wanted.input_for(theirs), axis=0)[0],
-        )
-
-    @cached_property
-    def scale(self) -> Floats:
-        """The k of the rescaling that a passive cell may need. R, C and the gain each tell it, so one fault cannot."""
-        wanted, (found_gains, wanted_gains) = self.design.network, self.gains
-        votes = np.array(
-            [
-                self.resistances / wanted.resistance,
-                wanted.capacitance / self.board.network.capacitance,
-                wanted_gains / found_gains,
-            ]
-        )
-        own, common = np.median(votes, axis=0), np.median(votes)
-        # Errors within the tolerance must not pass for a rescaling, which would let the third part be further off.
-        common = 1.0 if abs(common - 1) <= 2 * self.tolerance else common
-        unanimous = ~differs(votes, own, self.tolerance).any(axis=0)
-        return np.where(unanimous & differs(own, common, 2 * self.tolerance), own, common)
+    @property
+    def wanted_biases(self) -> Floats:
+        return self.sign * self.design.network.bias
 
     def wanted_outputs(self, inputs: Floats) -> Floats:
         """The design's amplifiers, in the board's u and V."""
         return self.sign * self.design.network.amplifier(self.sign * inputs / self.scale)
 
+    @cached_property
+    def swings(self) -> Floats:
+        """Of the design's outputs, from middle to end."""
+        return self.design.network.amplifier.swing * np.ones(self.design.network.size)
+
+    @cached_property
+    def drive(self) -> Floats:
+        """As a `Board` defines it, but the design's, which no fault has changed."""
+        network = self.design.network
+        return np.maximum(np.abs(self.wanted_weights) @ self.swings, network.amplifier.width / network.resistance)
+
+    @cached_property
+    def spans(self) -> Floats:
+        """Peak to peak, of the u that matter to the design, in the board's volts."""
+        network = self.design.network
+        return 2 * self.scale * np.maximum(network.reach, 1.5 * network.amplifier.width)
+
+    def gains(self, curves: Sequence[Floats]) -> tuple[Floats, Floats, Floats]:
+        """Of a curve of each neuron, and of the design's in its own scale: the chord across the middle, and its rise."""
+        wanted, rising = self.design.network.amplifier, [monotone_envelope(curve) for curve in curves]
+        # The board's curve is only known where u can go, which for a soft amplifier is less than its whole swing.
+        ends = np.array([curve[[0, -1]] for curve in rising]).T
+        low, high = np.sort(self.sign * ends, axis=0)
+        low, high = np.maximum(low, wanted.low), np.minimum(high, wanted.high)
+        apart = high - low < 0.1 * wanted.swing
+
+        def chord(bottom: Floats, top: Floats) -> Floats:
+            return bottom + np.multiply.outer(_CHORD, (top - bottom) * np.ones(len(curves)))
+
+        ours = np.where(apart, chord(*ends), self.sign * chord(low, high))
+        theirs = np.where(apart, chord(wanted.low, wanted.high), chord(low, high))
+        runs = [
+            np.ptp(np.interp(v, curve, n.inputs))
+            for v, curve, n in zip(ours.T, rising, self.board.neurons, strict=True)
+        ]
+        rises = np.ptp(theirs, axis=0)
+        found = np.maximum(np.ptp(ours, axis=0), 1e-30) / np.maximum(runs, 1e-15)
+        return found, rises / np.ptp(wanted.input_for(theirs), axis=0), rises
+
+    @cached_property
+    def scale(self) -> Floats:
+        """The k of the rescaling that a passive cell may need. R, C and the gain each tell it, so one fault cannot."""
+        wanted, board = self.design.network, self.board
+        found_gains, wanted_gains, _ = self.gains([neuron.outputs for neuron in board.neurons])
+        votes = np.abs(
+            [
+                board.each("resistance") / wanted.resistance,
+                wanted.capacitance / board.each("capacitance"),
+                wanted_gains / found_gains,
+            ]
+        )
+        votes = np.clip(votes, 1e-30, 1e30)
+        own, common = np.median(votes, axis=0), np.median(votes)
+        unanimous = ~differs(votes, own, self.tolerance).any(axis=0)
+        # Errors within the tolerance must not pass for a rescaling, which would let the third part be further off.
+        if abs(common - 1) <= 2 * self.tolerance or differs(np.median(votes, axis=1), common, 0.25).sum() > 1:
+            common = 1.0
+        return np.where(unanimous & differs(own, common, 2 * self.tolerance), own, common)
+
     def notes(self) -> list[str]:
-        notes = []
+        notes, neuron = [], self.board.neurons[0]
         if np.any(self.scale != 1):
             scales = " to ".join(dict.fromkeys(f"{k:.3g}" for k in (self.scale.min(), self.scale.max())))
             notes.append(f"u is rescaled: R is {scales} times the design's, and C and the gain are divided by as much")
-        found, wanted = (np.abs(w).max() for w in (self.board.network.weights.dense(), self.wanted_weights))
-        if not wanted / 20 <= found <= 20 * wanted:
+        found, wanted = (np.median(np.abs(w).max(axis=1)) for w in (self.board.weights, self.wanted_weights))
+        if found and wanted and not wanted / 20 <= found <= 20 * wanted:
             notes.append(
                 "the weights are on another scale: a board from circuit realize is held to the design it saved"
             )
         if self.sign < 0:
-            notes.append("the virtual-ground cells reverse the sign: the board's u and V are minus the design's")
+            notes.append("the inverting cells reverse the sign: the board's u and V are minus the design's")
+        if neuron.zero:
+            what = "u and V are" if neuron.output_zero else "u is"
+            notes.append(f"{what} measured from a reference of {show(neuron.zero, VOLT, 3)}")
+        if not any(neuron.output or neuron.inverted for neuron in self.board.neurons) and not self.board.flaws:
+            notes.append("no net carries V, so each synapse is judged by its current, with V on the design's scale")
         return notes
 
 
 def match(board: Board, design: Design, tolerance: float, capacitors: float) -> Match:
     """The board and the design must have as many neurons."""
-    signs = (1, -1) if np.all(board.signs < 0) else (1,)
-    found, wanted = board.network, design.network
-    choices = []
-    for sign in signs:
+    inverts = all(neuron.sign < 0 for neuron in board.neurons) or not any(neuron.output for neuron in board.neurons)
+    wanted, choices = design.network, []
+    for sign in (1, -1) if inverts else (1,):
+        found = _on_scale_of(_from_zero_of(board, design, sign), design, sign)
         # These two do not change when u is rescaled.
-        allowed = 2 * (tolerance + capacitors)
-        own_faults = differs(found.time_constants[None], wanted.time_constants[:, None], allowed).astype(float)
-        own_faults += differs(sign * found.bias[None], wanted.bias[:, None], 2 * tolerance, 0.01 * board.drive[None])
-        order = best_order(found.weights.dense(), wanted.weights.dense(), own_faults, tolerance)
-        choice = Match(board.reordered(order), design, tolerance, order != sorted(order), sign, capacitors)
-        choices.append((_misfit(choice), choice))
-    return min(choices, key=lambda pair: pair[0])[1]
+        rates = found.each("conductance") / found.each("capacitance")
+        own_faults = differs(rates[None], 1 / wanted.time_constants[:, None], 2 * (tolerance + capacitors)).astype(
+            float
+        )
+        own_faults += differs(
+            sign * found.each("bias")[None], wanted.bias[:, None], 2 * tolerance, 0.01 * found.drive[None]
+        )
+        order = best_order(_significant(found.weights), _significant(wanted.weights.dense()), own_faults, tolerance)
+        found = _on_scale_of(found.reordered(order), design, sign)
+        choices.append(Match(found, design, tolerance, order != sorted(order), sign, capacitors))
+    return min(choices, key=_misfit)
+
+
+def _significant(weights: Floats) -> Floats:
+    return weights * (np.abs(weights) > 0.02 * np.abs(weights).max(axis=1, keepdims=True))
+
+
+def _from_zero_of(board: Board, design: Design, sign: int) -> Board:
+    """Counted from the reference that brings the knees and the outputs' middles nearest to the design's."""
+    amplifier, own = design.network.amplifier, board.neurons[0].zero
+    live = [neuron for neuron in board.neurons if np.ptp(neuron.outputs)] or board.neurons
+    ones = np.ones(design.network.size)
+    knees = (
+        own + np.array([np.mean(n.knee) for n in live]) - sign * np.median(amplifier.input_for(amplifier.middle * ones))
+    )
+    middles = own + np.array([n.outputs.min() + n.outputs.max() for n in live]) / 2 - sign * np.median(amplifier.middle)
+    has_net, knee = np.array([bool(neuron.output) for neuron in live]), float(np.median(knees))
+    # A soft curve that is cut off by its window is no sure guide to its own middle.
+    slack = 0.01 * np.median(board.spans) + 0.1 * np.median([np.ptp(neuron.knee) for neuron in live])
+
+    def misfit(zeros: tuple[float, float]) -> float:
+        errors = np.abs([(knees - zeros[0]) / slack, has_net * (middles - zeros[1]) / np.median(amplifier.swing) / 0.2])
+        return float(np.minimum(errors, 2).sum(axis=0).mean())
+
+    nearest = min([0.0, *board.still.values()], key=lambda volts: abs(volts - knee))
+    options = [(own, own), (0.0, 0.0), (nearest, nearest), (own, 0.0), (nearest, 0.0), (knee, knee), (knee, 0.0)]
+    best = min(map(misfit, options))
+    return board.measured_from(*next(zeros for zeros in options if misfit(zeros) <= best + 0.7))
+
+
+def _on_scale_of(board: Board, design: Design, sign: int) -> Board:
+    """Where no net carries V, its middle is a matter of definition. So is its swing, with no inverted output either."""
+    found = np.array([[neuron.outputs.min(), neuron.outputs.max()] for neuron in board.neurons]).T
+    ends = np.array([neuron.inputs[[0, -1]] for neuron in board.neurons]).T
+    wanted, live = sign * design.network.amplifier(sign * ends), np.ptp(found, axis=0) > 0
+    has_output, has_inverted = (
+        np.array([bool(getattr(n, net)) for n in board.neurons]) for net in ("output", "inverted")
+    )
+    free = live & ~has_output & (np.ptp(wanted, axis=0) > 0)
+    factors = np.divide(
+        np.ptp(wanted, axis=0), np.ptp(found, axis=0), out=np.ones(len(live)), where=free & ~has_inverted
+    )
+    return board.with_outputs(factors, free * (wanted.mean(axis=0) - factors * found.mean(axis=0)))
 
 
 def _misfit(choice: Match) -> float:
     """How badly the bias and the levels fit, which are all that the sign changes. Small errors count as none."""
-    found, wanted = choice.board.network, choice.design.network
-    bias = np.abs(choice.sign * found.bias - wanted.bias) / choice.board.drive
-    levels = np.abs(choice.sign * found.amplifier.middle - wanted.amplifier.middle) / wanted.amplifier.swing
-    return float(np.sum(bias * (bias > 2e-3)) + np.sum(levels * (levels > 0.1)))
+    board, wanted = choice.board, choice.design.network.amplifier
+    bias = np.abs(board.each("bias") - choice.wanted_biases) / choice.drive
+    middles = np.array([neuron.outputs.min() + neuron.outputs.max() for neuron in board.neurons]) / 2
+    levels = np.abs(choice.sign * middles - wanted.middle) / wanted.swing
+    return float(np.sum(np.minimum(bias, 0.3) * (bias > 2e-3)) + np.sum(levels * (levels > 0.1)))

@@ -6,25 +6,18 @@ If the circuit that is checked may not be the one that the deck describes, there
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-import numpy as np
-
-from circuit.spice.deck import GROUND, Deck, Note, Part, Place, Waveform
+from circuit.spice.deck import GROUND, Deck, Note, Part, Waveform
 from circuit.units import AMPERE, VOLT, show
-from circuit.verification.extraction import Board
-from circuit.verification.extraction.wiring import wiring_of
-from circuit.verification.findings import Check, Finding, Severity, Verdict
-from circuit.verification.matching import Match, differs
+from circuit.verification.findings import Check, Finding, Severity, Verdict, blame
+from circuit.verification.layout import Component, Layout, cite
 from circuit.verification.report import Report
 
 _WITHHELD = "something was left out that could change the circuit, so it is neither passed nor failed"
 
 _MAX_HINTS = 4
-_UNDRIVEN = 1e5
-"""In ohms. An output is stiffer than this."""
 
 
 def left_out(deck: Deck) -> list[Note]:
@@ -105,14 +98,14 @@ def _is_reset(source: Part, deck: Deck) -> bool:
     nets = set(source.nodes) - {GROUND}
     if source.kind != "V" or len(nets) != 1:
         return False
-    wiring = wiring_of(deck)
+    rails = Layout(deck).rails
 
     def is_open_switch(part: Part) -> bool:
         if part.kind == "R":  # a pull-down
             return set(part.nodes) == set(source.nodes)
         if part.kind != "S" or not part.model or nets & set(part.nodes):
             return False
-        plus, minus = (wiring.rails.get(wiring.net(net), math.nan) for net in part.senses)
+        plus, minus = (rails.get(net, math.nan) for net in part.senses)
         model = part.model.parameters
         beyond = (plus - minus - model["vt"]) * (1 if model["ron"] > model["roff"] else -1)
         return beyond > 0
@@ -120,93 +113,37 @@ def _is_reset(source: Part, deck: Deck) -> bool:
     return all(is_open_switch(part) for part in deck.parts if part is not source and nets & {*part.nodes, *part.senses})
 
 
-@dataclass(frozen=True)
-class _LooseEnd:
-    name: str
-    """Of the part, or of the subcircuit's call."""
-    place: Place
-    net: str
-    part: Part | None = None
-    is_supply: bool = False
-
-    def finding(self, severity: Severity, ending: str = "", neurons: tuple[int, ...] = ()) -> Finding:
-        pin = "a supply pin" if self.is_supply else "a pin"
-        message = f"{self.name} ({self.place}) has {pin} on {self.net}, which nothing else touches{ending}"
-        return Finding("connections", severity, message, (self.name,), neurons, self.place.file, self.place.line)
-
-
 def check_connections(deck: Deck, report: Report) -> list[Check]:
     """Nets with only one pin. Sound boards have them too, so they are brought up only where they may explain a fault.
 
-    There is a check only if there is something to say, and it fails no board that the other checks do not.
+    There is a check only if there is something to say, and it fails no board.
     """
-    causes = [f for f in report.findings if f.severity is Severity.FAIL and (f.parts or f.neurons)]
-    faulty = {number for finding in causes for number in finding.neurons}
-    findings, hints, undecided = [], [], None
-    for end in _loose_ends(deck):
-        if report.board and end.is_supply:
-            if neurons := _powered_by(end, report.board):
-                findings.append(end.finding(Severity.FAIL if faulty & {*neurons} else Severity.WARNING, "", neurons))
-                if not faulty & {*neurons}:
-                    undecided = f"the model of {end.name} works without that supply, and a real part would not"
-        elif report.match and (meant := _lost_synapse(end, report.match)):
-            findings.append(meant)
-        else:
-            hints.append(end.finding(Severity.WARNING))
-    named = any(f.severity is Severity.FAIL for f in findings) or (causes and all(f.parts for f in causes))
-    if report.verdict != "pass" and not (report.board and named):
-        findings += hints[:_MAX_HINTS]
-    check = Check("connections", "nets with only one pin", findings=tuple(findings), undecided=undecided)
-    return [check] if findings else []
+    layout = report.board.layout if report.board else Layout(deck)
+    signals = {net for neuron in report.board.neurons for net in neuron.nets} if report.board else set()
+    is_explained = report.verdict is Verdict.PASS or any(finding.repair for finding in report.findings)
+    unpowered, hints = [], []
+    for net in layout.loose:
+        (component,) = layout.at[net]
+        message = f"{cite([component])} has a pin on {net}, which nothing else touches"
+        if signals.intersection(component.nets) and _is_a_supply_pin(component, net, layout):
+            unpowered.append(
+                blame("connections", message.replace(" a pin ", " a supply pin "), [component], (), Severity.WARNING)
+            )
+        elif not is_explained and net not in signals:
+            hints.append(blame("connections", message, [component], (), Severity.WARNING))
+    undecided = (
+        f"the model of {unpowered[0].parts[0]} works without that supply, and a real part would not"
+        if unpowered
+        else None
+    )
+    findings = (*unpowered, *hints[:_MAX_HINTS])
+    return [Check("connections", "nets with only one pin", findings=findings, undecided=undecided)] if findings else []
 
 
-def _loose_ends(deck: Deck) -> Iterator[_LooseEnd]:
-    """A subcircuit's pin counts once, however many of its parts are on it. Its unused outputs are not loose."""
-    pins = Counter((part.instance, net) for part in deck.parts for net in (*part.nodes, *part.senses))
-    pins.update((call.caller, net) for call in deck.calls for net in call.pins.values())
-    ports = {(call.path, net) for call in deck.calls for net in call.pins.values()}
-    totals = Counter[str]()
-    for (level, net), count in pins.items():
-        totals[net] += count * ((level, net) not in ports)
-    loose = {net for net, count in totals.items() if count == 1} - {GROUND}
-    if not loose:
-        return
-    wiring = wiring_of(deck)
-
-    def is_live(net: str) -> bool:
-        return net in wiring.depths and bool(wiring.rails.get(wiring.net(net)))
-
-    supplies = {(call.subcircuit, pin) for call in deck.calls for pin, net in call.pins.items() if is_live(net)}
-    for call in deck.calls:
-        for pin, net in call.pins.items():
-            if net in loose and net in wiring.depths and (call.caller, net) not in ports and not is_live(net):
-                name, inner = ".".join(call.path), wiring.net(net)
-                if inner in wiring.listeners and wiring.thevenin(inner).resistance > _UNDRIVEN:
-                    yield _LooseEnd(name, deck.instances[name], net)
-                elif (call.subcircuit, pin) in supplies and wiring.others[inner]:  # a bias pin has only a resistor
-                    yield _LooseEnd(name, deck.instances[name], net, is_supply=True)
-    for part in deck.parts:
-        if part.kind in "RCLVI":
-            ends = (net for net in part.nodes if net in loose and (part.instance, net) not in ports)
-            yield from (_LooseEnd(part.name, part.place, net, part) for net in ends)
-
-
-def _powered_by(end: _LooseEnd, board: Board) -> tuple[int, ...]:
-    """The neurons, from 1, whose amplifiers the subcircuit is part of. A spare one has none."""
-    inside = f"{end.name}."
-    return tuple(i for i, n in enumerate(board.neurons, 1) if any(part.name.startswith(inside) for part in n.parts))
-
-
-def _lost_synapse(end: _LooseEnd, match: Match) -> Finding | None:
-    """A resistor that has the value of a missing synapse, and one of its two ends."""
-    if not (end.part and end.part.kind == "R" and end.part.value):
-        return None
-    board, wanted = match.board, match.wanted_weights
-    fits = (board.network.weights.dense() == 0) & ~differs(np.abs(wanted), 1 / end.part.value, match.tolerance)
-    for i, j in np.argwhere(fits).tolist():
-        into, source = board.neurons[i], board.neurons[j]
-        ends = into.state.node, source.output if into.sign * wanted[i, j] > 0 else source.inverted
-        for joined, missed in (ends, ends[::-1]):
-            if missed and joined in end.part.nodes:
-                return end.finding(Severity.FAIL, f"; the design wants it on {missed}", (i + 1, j + 1))
-    return None
+def _is_a_supply_pin(component: Component, net: str, layout: Layout) -> bool:
+    """Whether another call has that pin on a supply. A pin with only a resistor behind it sets a bias."""
+    at = component.nets.index(net)
+    is_active = any(part.kind != "R" and net in (*part.nodes, *part.senses) for part in component.parts)
+    return (
+        bool(component.call) and is_active and any(layout.rails.get(twin.nets[at]) for twin in layout.twins(component))
+    )

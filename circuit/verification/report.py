@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from circuit.model.design import Design
+from circuit.spice.deck.model import StandIn
 from circuit.verification.extraction import Board
 from circuit.verification.findings import Check, Finding, Overlay, Severity, Verdict, verdict_of
 from circuit.verification.matching import Match
@@ -34,6 +35,8 @@ class Report:
     """The program by whose rules a deck was read."""
     steps: Mapping[str, Report] = field(default_factory=dict)
     """Of a stepped deck, each step's own report under its number and values. The rest of this one is the worst's."""
+    stand_ins: tuple[StandIn, ...] = ()
+    """The subcircuits in whose place our macromodel was run."""
 
     @property
     def verdict(self) -> Verdict:
@@ -41,26 +44,33 @@ class Report:
 
     @property
     def findings(self) -> list[Finding]:
-        """Failures before warnings, and causes before symptoms. A check that was not made is a warning."""
+        """Failures before warnings, and repairs and other causes before symptoms. A check that was not made is a warning."""
         findings = [finding for check in self.checks for finding in check.findings]
         reasons = {check.undecided: check.name for check in reversed(self.checks) if check.undecided}
         findings += [Finding(name, Severity.WARNING, f"not checked: {reason}") for reason, name in reasons.items()]
-        return sorted(findings, key=lambda f: (f.severity is not Severity.FAIL, not (f.parts or f.neurons)))
+        return sorted(
+            findings, key=lambda f: (f.severity is not Severity.FAIL, not f.repair, not (f.parts or f.neurons))
+        )
 
     def __str__(self) -> str:
         against = f" against {self.design.title or 'the design'}" if self.design else ""
         width = max(len(check.name) for check in self.checks)
-        lines = [" ".join(f"{self.subject}{against}: {self.verdict.upper()}".split()), ""]
+        table = []
         for check in self.checks:
             figures = (
                 f"{percent(check.figure):>7}  limit {percent(check.limit):6}" if check.figure is not None else " " * 21
             )
-            lines.append(f"  {check.name:{width}}  {check.outcome:12}  {figures}  {check.measure}".rstrip())
-        remarks = [f"{finding.severity}: {finding.message}" for finding in self.findings]
-        remarks += [f"note: {note}" for note in self.notes]
-        if len(remarks) > _MAX_PRINTED:
-            remarks[_MAX_PRINTED:] = [f"and {len(remarks) - _MAX_PRINTED} more, which the JSON and the report list"]
-        return "\n".join([*lines, *([""] if remarks else []), *(" ".join(remark.split()) for remark in remarks)])
+            table.append(f"  {check.name:{width}}  {check.outcome:12}  {figures}  {check.measure}".rstrip())
+        findings = [f"{finding.severity}: {finding.message}" for finding in self.findings]
+        if len(findings) > _MAX_PRINTED:
+            findings[_MAX_PRINTED:] = [f"and {len(findings) - _MAX_PRINTED} more, which the JSON and the report list"]
+        notes = [f"note: {note}" for note in (*self.stand_ins, *self.notes)]
+        # Users' text may hold line breaks, with which it could forge a verdict.
+        heading, findings, notes = (
+            [" ".join(line.split()) for line in lines]
+            for lines in ([f"{self.subject}{against}: {self.verdict.upper()}"], findings, notes)
+        )
+        return "\n\n".join("\n".join(lines) for lines in (heading, findings, table, notes) if lines)
 
     def __repr__(self) -> str:
         return f"<Report on {self.subject}: {self.verdict}, {len(self.findings)} findings>"

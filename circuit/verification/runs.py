@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -13,13 +11,13 @@ import numpy as np
 
 from circuit.arrays import Floats, Progress
 from circuit.model.network import Network
-from circuit.solvers.oscillation import keeps_oscillating
+from circuit.solvers.oscillation import keeps_oscillating, keeps_ringing
 from circuit.solvers.stability import SAME_STATE, same_state
 from circuit.solvers.trajectory import Status, Trajectory
 from circuit.spice.deck import Part
 from circuit.spice.ngspice import NgspiceError
 from circuit.verification.extraction import Board
-from circuit.verification.extraction.bench import Bench
+from circuit.verification.bench import Bench
 from circuit.verification.extraction.board import amplifier_through
 from circuit.verification.findings import run_theory, sample_theory
 from circuit.verification.matching import Match
@@ -36,6 +34,8 @@ _SLIP = 0.01
 _BLUR = 0.002
 """Of a neuron's drive: the offsets of any real board. They matter where a run passes close to a saddle."""
 _MAX_COMPARED = 600
+_IRREGULAR = 40
+"""In time constants: for how long a chaotic board is run."""
 
 
 class Purpose(Enum):
@@ -61,6 +61,10 @@ class Trial:
     @property
     def start(self) -> Floats:
         return self.theory.inputs[0]
+
+    @property
+    def is_irregular(self) -> bool:
+        return self.theory.status is Status.OSCILLATING and self.theory.outcome.period is None
 
 
 def span(network: Network) -> Floats:
@@ -179,14 +183,10 @@ class DeckRun:
     outputs: Floats
 
     @cached_property
-    def input_span(self) -> Floats:
-        return np.array([np.ptp(neuron.inputs) for neuron in self.board.neurons])
-
-    @cached_property
     def late_motion(self) -> float:
         late = self.times >= 0.8 * self.times[-1]
         of_outputs = np.ptp(self.outputs[late], axis=0) / span(self.board.network)
-        return float(np.max([of_outputs, np.ptp(self.inputs[late], axis=0) / self.input_span]))
+        return float(np.max([of_outputs, np.ptp(self.inputs[late], axis=0) / self.board.spans]))
 
     @property
     def at_rest(self) -> bool:
@@ -195,6 +195,8 @@ class DeckRun:
     @cached_property
     def oscillates(self) -> bool:
         noise = _STILL * span(self.board.network)
+        if self.trial.is_irregular:  # it has no steady envelope
+            return not self.at_rest and keeps_ringing(self.times, self.outputs, float(noise.max() / _STILL))
         return not self.at_rest and bool(keeps_oscillating(self.times, self.outputs, noise))
 
     @cached_property
@@ -221,7 +223,7 @@ class DeckRun:
 
         V is no fit measure in flight: a steep amplifier's edge is a whole swing off for being a nanosecond late.
         """
-        return _outside(self.inputs[self.rows], *self._band) / self.input_span
+        return _outside(self.inputs[self.rows], *self._band) / self.board.spans
 
     @property
     def final_gap(self) -> float:
@@ -237,9 +239,7 @@ def _outside(values: Floats, low: Floats, high: Floats) -> Floats:
 
 def _as_inverted(board: Board) -> Network:
     """The network if V were the mirror of the inverted output. The board lies between this and its `network`."""
-    curves = [
-        (n.inputs, n.outputs if n.inverted_outputs is None else n.mirror - n.inverted_outputs) for n in board.neurons
-    ]
+    curves = [(n.inputs, n.mirrored if n.inverted in n.feeding else n.outputs) for n in board.neurons]
     return board.network.replace(amplifier=amplifier_through(curves))
 
 
@@ -247,35 +247,27 @@ def run_trials(
     board: Board, bench: Bench, trials: Sequence[Trial], delay: float, progress: Progress
 ) -> tuple[list[DeckRun], list[str]]:
     """The runs that ngspice finished, and for each other trial, why it did not."""
-    runs, failures = [], []
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        futures = [pool.submit(_run, board, bench, trial, delay) for trial in trials]
+
+    def attempt(trial: Trial) -> DeckRun | str:
         try:
-            for done, (trial, future) in enumerate(zip(trials, futures, strict=True)):
-                progress(f"Running the deck from {trial.label}", done / len(trials))
-                try:
-                    runs.append(future.result())
-                except NgspiceError as error:
-                    failures.append(f"from {trial.label}, {error}")
-        except BaseException:
-            bench.cancelled.set()
-            pool.shutdown(cancel_futures=True)
-            raise
-    return runs, failures
+            return _run(board, bench, trial, delay)
+        except NgspiceError as error:
+            return f"from {trial.label}, {error}"
+
+    results = bench.map(attempt, trials, lambda trial: f"Running the deck from {trial.label}", progress)
+    return [run for run in results if isinstance(run, DeckRun)], [why for why in results if isinstance(why, str)]
 
 
 def _run(board: Board, bench: Bench, trial: Trial, delay: float) -> DeckRun:
     slowest = board.network.time_constants.max() + delay
     settling, bench = trial.theory.settling_time, bench.setting(trial.settings)
     stop = trial.theory.times[-1] if settling is None else 1.5 * settling + 8 * slowest
-    nets = [neuron.output or neuron.inverted or "" for neuron in board.neurons]
+    stop = min(stop, _IRREGULAR * slowest) if trial.is_irregular else stop
+    nets = [net for neuron in board.neurons for net in (neuron.output, neuron.inverted) if net]
     for longer in (1, 4):
-        readings = bench.released(board.signs * trial.start, longer * stop, min(slowest / 8, stop / 100), nets)
-        measured = readings.of(nets) - [neuron.zero for neuron in board.neurons]
-        outputs = np.where(
-            [bool(n.output) for n in board.neurons], measured, [n.mirror for n in board.neurons] - measured
-        )
-        run = DeckRun(board, trial, readings.times, board.signs * readings.states, outputs)
+        readings = bench.released(trial.start, longer * stop, min(slowest / 8, stop / 100), nets)
+        outputs = [n.output_in(readings.voltages, u) for n, u in zip(board.neurons, readings.states.T, strict=True)]
+        run = DeckRun(board, trial, readings.times, readings.states, np.column_stack(outputs))
         if run.at_rest or run.oscillates:
             break
     return run

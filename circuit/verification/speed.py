@@ -16,10 +16,9 @@ from circuit.spice.deck import Part
 from circuit.spice.ngspice import NgspiceError
 from circuit.units import HERTZ, SECOND, VOLT, show
 from circuit.verification.extraction import Board
-from circuit.verification.extraction.bench import Bench
-from circuit.verification.extraction.wiring import swappable
-from circuit.verification.findings import Check, Finding, Severity
-from circuit.verification.parts import cite
+from circuit.verification.bench import Bench
+from circuit.verification.findings import Check, Finding, Severity, blame
+from circuit.verification.layout import cite, line_of
 from circuit.verification.runs import inputs_at, span
 
 _FIRST_WATCH = 5e-5
@@ -34,6 +33,8 @@ _DELAY_WARNING = 0.05
 _DELAY_FAILURE = 0.20
 """Of the time constant. A lag of some fraction of it puts the waveforms off by about half that fraction."""
 
+_OVERDRIVE = 0.03
+"""Of the span of u."""
 _WATCHED = 10
 _MAX_SUSPECTS = 8
 
@@ -61,8 +62,8 @@ def measure_oscillations(board: Board, bench: Bench) -> list[SelfOscillation]:
     if not any(part.kind in "CLDQJM" for part in bench.parts):  # nothing else stores charge
         return []
     network = board.network
-    first, last = (board.signs * inputs_at(network, np.full(network.size, fraction)) for fraction in (-0.1, 0.1))
-    outputs = [(i, net) for i, n in enumerate(board.neurons) for net in (n.output, n.inverted) if net]
+    first, last = (inputs_at(network, np.full(network.size, fraction)) for fraction in (-0.1, 0.1))
+    outputs = [(i, net) for i, nets in enumerate(_outputs(board)) for net in nets]
     noise, slowest = _LASTING * span(network), network.time_constants.max()
     watch = min(_FIRST_WATCH, slowest)
     while True:
@@ -80,18 +81,15 @@ def measure_oscillations(board: Board, bench: Bench) -> list[SelfOscillation]:
     return found
 
 
-def check_oscillations(board: Board, oscillations: list[SelfOscillation]) -> Check:
+def check_oscillations(oscillations: list[SelfOscillation]) -> Check:
     findings = []
     for each in oscillations:
-        name = board.wiring.amplifier_at(each.net, board.neurons[each.neuron].state.capacitors[0])
         message = (
-            f"{name} oscillates by itself: with u held still, {each.net} swings over "
+            f"the amplifier that drives {each.net} oscillates by itself: with u held still, it swings over "
             f"{show(each.peak_to_peak, VOLT, 2)} at about {show(each.frequency, HERTZ, 2)}. "
             "Check its feedback, and any capacitance on its output or inverting input"
         )
-        place = board.deck.place_of(name)
-        where = (place.file, place.line) if place else ()
-        findings.append(Finding("ringing", Severity.FAIL, message, (name,), (each.neuron + 1,), *where))
+        findings.append(blame("ringing", message, (), (each.neuron,)))
     return Check("ringing", "an amplifier oscillates, so the board was not run", findings=tuple(findings))
 
 
@@ -140,7 +138,7 @@ def check_speed(board: Board, speed: MeasuredSpeed) -> Check:
 
 def _relative_delays(board: Board, delays: dict[str, float], allowed: Floats) -> dict[str, float]:
     """Of the outputs that feed synapses."""
-    used = {synapse.net for synapse in board.synapses}
+    used = {net for neuron in board.neurons for net in neuron.feeding}
     return {net: delays[net] / allowed[i] for i, nets in enumerate(_outputs(board)) for net in nets if net in used}
 
 
@@ -148,13 +146,15 @@ def _slow_stages(board: Board, delays: dict[str, float], allowed: Floats) -> dic
     relative = _relative_delays(board, delays, allowed)
     slow: dict[_Stage, float] = {}
     for i, nets in enumerate(_outputs(board)):
-        worst = max((relative.get(net, 0.0) for net in nets), default=0.0)
+        if not (worst := max((relative.get(net, 0.0) for net in nets), default=0.0)):
+            continue
         first, *second = sorted(nets, key=delays.__getitem__)
         stages = [_Stage(i, first, None), *(_Stage(i, net, first) for net in second if net in relative)]
         own = {stage: _own_delay(stage, delays) / allowed[i] for stage in stages}
         limit = _DELAY_FAILURE if worst > _DELAY_FAILURE else _DELAY_WARNING
         if worst > limit:
-            slow |= {stage: worst for stage in stages if own[stage] >= min(limit, max(own.values()))}
+            longest = max(own.values())
+            slow |= {stage: worst for stage in stages if own[stage] >= max(min(limit, longest), longest / 3)}
     return slow
 
 
@@ -169,13 +169,17 @@ def _own_delay(stage: _Stage, delays: dict[str, float]) -> float:
 def _delays(board: Board, bench: Bench, time_constants: Floats) -> dict[str, float]:
     """Each output's lag as u crosses the knee at a real rate: its area off the DC curve, over its step."""
     network, nets = board.network, [net for nets in _outputs(board) for net in nets]
-    first, last = np.array([neuron.knee for neuron in board.neurons]).T
+    knees = board.each("knee")
+    # A comparator is slow with microvolts of overdrive, which no run leaves it with.
+    first, last = knees.mean(axis=1) + np.outer(
+        [-1, 1], np.maximum(np.ptp(knees, axis=1) / 2, _OVERDRIVE * board.spans)
+    )
     stop = _WATCHED * time_constants.max()
     rates = np.array([np.ptp(neuron.inputs) / 2 for neuron in board.neurons]) / time_constants
     rise = float(np.clip(np.min((last - first) / rates), 1e-5 * stop, 0.2 * time_constants.min()))
     fractions = np.linspace(0, 1, 17)
-    steady = bench.held(board.signs * (first + np.outer(fractions, last - first)), nets)
-    moving = bench.ramped(board.signs * first, board.signs * last, rise, stop, nets)
+    steady = bench.held(first + np.outer(fractions, last - first), nets)
+    moving = bench.ramped(first, last, rise, stop, nets)
     delays = {}
     for net in nets:
         lag = np.abs(moving.voltages[net] - np.interp(moving.times, fractions * rise, steady.voltages[net]))
@@ -188,12 +192,7 @@ def _causes(
     board: Board, bench: Bench, time_constants: Floats, stages: list[_Stage], delays: dict[str, float]
 ) -> dict[_Stage, Part]:
     """For each slow stage, the capacitor whose removal speeds it up most. Each trial removes one in every neuron."""
-    suspects = {
-        stage.neuron: sorted(
-            (part for part in board.neurons[stage.neuron].parts if part.kind == "C"), key=lambda c: -(c.value or 0)
-        )[:_MAX_SUSPECTS]
-        for stage in stages
-    }
+    suspects = {stage.neuron: _capacitors_in(board, stage.neuron)[:_MAX_SUSPECTS] for stage in stages}
     best: dict[_Stage, Part] = {}
     left = {stage: _own_delay(stage, delays) / 2 for stage in stages}
     for turn in range(max(map(len, suspects.values()), default=0)):
@@ -209,11 +208,20 @@ def _causes(
     return best
 
 
+def _capacitors_in(board: Board, neuron: int) -> list[Part]:
+    """Those in the components on a neuron's own nets, the largest first."""
+    components = dict.fromkeys(each for net in sorted(board.neurons[neuron].nets) for each in board.layout.at[net])
+    states = {part for each in board.neurons for part in each.state.capacitors}
+    capacitors = (part for each in components for part in each.parts if part.kind == "C" and part not in states)
+    return sorted(capacitors, key=lambda part: -(part.value or 0))
+
+
 def _finding(board: Board, speed: MeasuredSpeed, stages: list[_Stage], failed: bool) -> Finding:
     delays, allowed, causes = speed.delays, speed.allowed, speed.causes
     stage = max(stages, key=lambda stage: _own_delay(stage, delays) / allowed[stage.neuron])
     delay, cause = _own_delay(stage, delays), causes.get(stage)
-    names = tuple(_amplifier_name(board, each, causes.get(each)) for each in stages)
+    culprits = [board.layout.component_of(causes[each]) for each in stages if each in causes]
+    names = [each.name for each in culprits] or [f"neuron {stage.neuron + 1}"]
     who = ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
     lag = f"at least {show(delay, SECOND, 3)}" if delay > _WATCHED / 3 * allowed.max() else show(delay, SECOND, 3)
     message = (
@@ -221,12 +229,6 @@ def _finding(board: Board, speed: MeasuredSpeed, stages: list[_Stage], failed: b
         f"{delay / allowed[stage.neuron]:.0%} of the time constant of {show(allowed[stage.neuron], SECOND, 3)}. "
     )
     message += f"The lag comes from {cite([cause])}" if cause else "It may also latch, if its inputs are swapped"
-    place = cause and (cause.settings[0].place if cause.settings else board.deck.instances.get(names[0], cause.place))
-    severity = Severity.FAIL if failed else Severity.WARNING
-    neurons = tuple(sorted({each.neuron + 1 for each in stages}))
-    return Finding("speed", severity, message, names, neurons, *((place.file, place.line) if place else ()))
-
-
-def _amplifier_name(board: Board, stage: _Stage, cause: Part | None) -> str:
-    capacitor = board.neurons[stage.neuron].state.capacitors[0]
-    return swappable(cause, capacitor) if cause else board.wiring.amplifier_at(stage.net, capacitor)
+    neurons = sorted({each.neuron for each in stages})
+    finding = blame("speed", message, culprits, neurons, Severity.FAIL if failed else Severity.WARNING)
+    return replace(finding, file=line_of(cause).file, line=line_of(cause).line) if cause and cause.settings else finding

@@ -1,25 +1,36 @@
 """What the theory asks of any board: symmetric weights, rising amplifiers, and inverted outputs that mirror them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.sparse.csgraph import laplacian
 
 from circuit.arrays import Floats
+from circuit.spice.deck import Part
+from circuit.spice.ngspice import NgspiceError
 from circuit.units import OHM, SIEMENS, VOLT, show
-from circuit.verification.extraction import Board, Neuron
-from circuit.verification.extraction.board import monotone_envelope
-from circuit.verification.findings import Check, Finding, Severity
-from circuit.verification.parts import blame, cite, odd_resistors, unlike_siblings
+from circuit.verification.bench import Bench
+from circuit.verification.extraction.board import Board, Neuron, monotone_envelope
+from circuit.verification.findings import Check, Finding, Severity, blame
+from circuit.verification.layout import cite
+from circuit.verification.repairs import milli
 
 _DIP = 0.01
 _SHORTED = 1e-3
 """A node whose synapses can move it by less than this fraction of its amplifier's knee is as good as grounded."""
 _DEPARTURE = 0.10
+_MAX_TRACED = 6
+"""Pairs of weights whose parts are looked for, and parts that are tried for each weight."""
+_FAINT = 0.01
+"""Of a neuron's drive. A smaller weight may be a stray path, and need have no partner."""
 
 
 def asymmetry(weights: Floats) -> Floats:
     """How far each weight is from the mean of its pair, so that two parts within a tolerance are within it."""
     sizes = np.abs(weights) + np.abs(weights.T)
-    return np.divide(np.abs(weights - weights.T), sizes, out=np.zeros_like(sizes), where=sizes > 0)
+    totals = np.abs(weights).sum(axis=1)
+    is_real = sizes > _FAINT * np.minimum.outer(totals, totals) * min(1, 8 / len(weights))
+    return np.divide(np.abs(weights - weights.T), sizes, out=np.zeros_like(sizes), where=is_real)
 
 
 def balancing_factors(weights: Floats) -> Floats:
@@ -29,41 +40,59 @@ def balancing_factors(weights: Floats) -> Floats:
     return np.exp(np.linalg.lstsq(laplacian(paired.astype(float)), ratios.sum(axis=1))[0])
 
 
-def check_symmetry(board: Board, wanted: Floats | None, tolerance: float) -> Check:
-    """With a design, each synapse is held to its own weight instead, and what the design asks for is no finding."""
-    weights = board.network.weights.dense()
+def check_symmetry(board: Board, bench: Bench, wanted: Floats | None, tolerance: float) -> Check:
+    """With a design, each synapse is held to its own weight instead, so asymmetry is only ever a consequence."""
+    weights = board.weights
     fractions = asymmetry(weights) * (1 if wanted is None else asymmetry(wanted) <= 1e-6)
     check = ("symmetry", "largest fraction by which a weight is off its pair's mean", float(fractions.max()), tolerance)
     if fractions.max() <= tolerance:
         return Check(*check)
     if wanted is not None:
-        return Check(
-            *check,
-            (
-                Finding(
-                    "symmetry",
-                    Severity.FAIL,
-                    "as a result the weights are not symmetric, so nothing guarantees that the board settles",
-                ),
-            ),
-        )
+        message = "the weights are not symmetric, so nothing guarantees that the board settles"
+        return Check(*check, (Finding("symmetry", Severity.WARNING, message),))
     if asymmetry(balancing_factors(weights)[:, None] * weights).max() <= tolerance:
         message = "the weights are not symmetric, but their rows only differ in scale, so a weighted energy still falls"
         return Check(*check, (Finding("symmetry", Severity.WARNING, message),))
-    return Check(*check, tuple(_lopsided(board, i, j) for i, j in np.argwhere(np.triu(fractions) > tolerance)))
+    pairs = np.argwhere(np.triu(fractions) > tolerance).tolist()
+    return Check(*check, tuple(_lopsided(board, bench if len(pairs) <= _MAX_TRACED else None, i, j) for i, j in pairs))
 
 
-def _lopsided(board: Board, i: int, j: int) -> Finding:
-    weights = board.network.weights.dense()
-    if weights[j, i] == 0:
-        i, j = j, i
-    there, back = ([part for s in board.synapses_between(*pair) for part in s.parts] for pair in ((i, j), (j, i)))
-    first = f"{cite(there)} gives {show(weights[i, j], SIEMENS)}" if there else "nothing leads"
+def _lopsided(board: Board, bench: Bench | None, i: int, j: int) -> Finding:
+    i, j = (i, j) if board.weights[j, i] else (j, i)
+    there, back = (_carriers(board, bench, *pair) if bench else [] for pair in ((i, j), (j, i)))
+    first, second = (
+        show(board.weights[pair], SIEMENS, 3) + (f", through {cite(parts)}," if parts else "")
+        for pair, parts in (((i, j), there), ((j, i), back))
+    )
     message = (
-        f"{first} from neuron {j + 1} into neuron {i + 1}, but {cite(back)} gives {show(weights[j, i], SIEMENS)} the "
-        "other way. The board is only sure to settle if they are equal; a design would tell which is wrong"
+        f"the synapse from neuron {j + 1} into neuron {i + 1} is {first} and {second} the other way. "
+        "The board is only sure to settle if they are equal; a design would tell which is wrong"
     )
     return blame("symmetry", message, there + back, (i, j))
+
+
+def _carriers(board: Board, bench: Bench, i: int, j: int) -> list[Part]:
+    """The resistors without which a neuron sends less into one other, or into itself, and as much into the rest."""
+    layout, neuron = board.layout, board.neurons[j]
+    if i != j and not board.weights[i, j]:
+        return []
+    states = np.tile(board.each("knee")[:, 0], (2, 1))
+    states[:, j] = neuron.inputs[[0, -1]]
+    own = {*neuron.nets} if i != j else {neuron.summing_node}
+    near = layout.distances(
+        [board.neurons[i].summing_node], {net for n in board.neurons for net in (n.node, *n.nets)} - own
+    )
+    resistors = [each.parts[0] for each in near if each.kind == "R" and not each.call and own.intersection(each.nets)]
+    resistors = sorted(resistors, key=lambda part: part.value or 0) if i == j else resistors[:1]
+
+    def sent(without: Sequence[Part]) -> float:
+        return float(np.diff(bench.without(without).held(states, ()).currents[:, i])[0])
+
+    try:
+        whole = sent([])
+        return [part for part in resistors[:_MAX_TRACED] if abs(sent([part]) / whole - 1) > 0.3]
+    except NgspiceError:
+        return []
 
 
 def check_rising(board: Board) -> Check:
@@ -72,7 +101,7 @@ def check_rising(board: Board) -> Check:
     findings = [
         blame(
             "rising amplifiers",
-            f"neuron {i + 1}'s output {neuron.output or neuron.inverted} turns back by {show(dips[i].max(), VOLT, 3)} "
+            f"neuron {i + 1}'s output turns back by {show(dips[i].max(), VOLT, 3)} "
             f"towards u = {show(neuron.inputs[dips[i].argmax()], VOLT, 3)}, which its synapses can drive it to",
             (),
             (i,),
@@ -84,58 +113,52 @@ def check_rising(board: Board) -> Check:
 
 
 def check_inverters(board: Board, tolerance: float) -> Check:
-    """An inverter with the wrong swing, or unlike its siblings, fails. A soft one, as in CMOS, is a warning."""
-    used = {synapse.net for synapse in board.synapses}
-    inverted = {i: n for i, n in enumerate(board.neurons) if n.output and n.inverted in used}
-    errors = {i: _mirror_errors(neuron) for i, neuron in inverted.items()}
-    sound = [i for i in errors if errors[i][0] <= tolerance]
+    """Without a design. An inverter that is unlike its siblings fails. Where all are rough, as in CMOS, it is a warning."""
+    errors = {i: _mirror_error(n) for i, n in enumerate(board.neurons) if n.output and n.inverted in n.feeding}
+    is_odd = 2 * sum(error <= tolerance for error in errors.values()) >= len(errors)
     findings, rough = [], []
-    for i, (worst, levels) in errors.items():
-        neuron = inverted[i]
-        if levels > 2 * tolerance or (worst > 2 * tolerance and 2 * len(sound) >= len(errors)):
-            odd = odd_resistors(board, i, sound, tolerance)
-            message = f"{neuron.inverted} is up to {worst:.0%} of the swing from the mirror of {neuron.output}"
-            message += f". {unlike_siblings(odd)}" if odd else ": check the inverter between them"
-            findings.append(blame("inverted outputs", message, odd, (i,)))
-        elif worst > tolerance:
-            rough.append(i)
+    for i, error in errors.items():
+        neuron = board.neurons[i]
+        message = f"{neuron.inverted} is up to {error:.0%} of the swing from the mirror of {neuron.output}"
+        if error > 2 * tolerance and is_odd:
+            findings.append(blame("inverted outputs", f"{message}: check the inverter between them", (), (i,)))
+        elif error > tolerance:
+            rough.append(message)
     if rough:
-        message = (
-            f"the inverted output is only roughly the mirror of V in {len(rough)} neuron(s): "
-            f"{inverted[rough[0]].inverted} is up to {errors[rough[0]][0]:.0%} of the swing from it"
-        )
+        message = f"the inverted output is only roughly the mirror of V in {len(rough)} neuron(s): {rough[0]}"
         findings.append(Finding("inverted outputs", Severity.WARNING, message))
-    figure = max((worst for worst, _ in errors.values()), default=0.0)
+    figure = max(errors.values(), default=0.0)
     return Check("inverted outputs", "largest gap to V's mirror, of the swing", figure, tolerance, tuple(findings))
 
 
-def _mirror_errors(neuron: Neuron) -> tuple[float, float]:
-    """The largest gap anywhere, and the difference of the two swings, as fractions of V's peak-to-peak swing."""
+def _mirror_error(neuron: Neuron) -> float:
+    """A comparator's two outputs need not turn at the very same u, so each may slide a little sideways."""
     assert neuron.inverted_outputs is not None
-    swing = np.ptp(neuron.outputs)
-    gaps = np.abs(neuron.mirror - neuron.outputs - neuron.inverted_outputs)
-    return float(gaps.max() / swing), float(abs(np.ptp(neuron.inverted_outputs) / swing - 1))
+    outputs, mirrored = (
+        neuron.outputs if neuron.idle_outputs is None else neuron.idle_outputs,
+        neuron.mirror - neuron.inverted_outputs,
+    )
+    below, above = (
+        np.interp(neuron.inputs + way * 2e-3 * np.ptp(neuron.inputs), neuron.inputs, outputs) for way in (-1, 1)
+    )
+    return float(max(np.max([below - mirrored, mirrored - above]), 0) / np.ptp(outputs))
 
 
-def check_model(board: Board, has_design: bool) -> Check:
+def check_model(board: Board, bench: Bench, has_design: bool) -> Check:
     """Whether the equations describe the deck's currents, and, where no design says so better, a node is shorted."""
     findings = []
     if board.departure > _DEPARTURE:
         message = (
             f"the deck's currents differ from the equations' by up to {board.departure:.0%} of a neuron's drive: "
-            "its outputs may sag or not mirror each other, or something that is not linear may load its nodes"
+            "its outputs sag, or do not mirror each other"
         )
         findings.append(Finding("equations", Severity.WARNING, message))
-    network = board.network
-    moved = network.resistance * network.weights.absolute_product(network.amplifier.swing * np.ones(network.size))
-    shorted = (moved > 0) & (moved < _SHORTED * network.amplifier.width) & (not has_design)
+    moved = board.each("resistance") * (np.abs(board.weights) @ board.swings)
+    shorted = (moved > 0) & (moved < _SHORTED * board.network.amplifier.width) & (not has_design)
     for i in np.flatnonzero(shorted).tolist():
-        neuron = board.neurons[i]
-        leak = max(neuron.supplies, key=lambda supply: supply.conductance, default=None)
-        culprit = f" by {cite(leak.parts)}" if leak else ""
-        message = (
-            f"neuron {i + 1} can never switch: {neuron.node} is held at R = {show(neuron.resistance, OHM)}{culprit}"
-        )
-        findings.append(blame("equations", message, leak.parts if leak else (), (i,)))
+        neuron, leaks = board.neurons[i], _carriers(board, bench, i, i)
+        culprit = f" by {cite(leaks)}{milli(leaks[0])}" if leaks else ""
+        message = f"neuron {i + 1} can never switch: {neuron.node} is held at R = {show(neuron.resistance, OHM)}"
+        findings.append(blame("equations", message + culprit, leaks, (i,)))
     measure = "largest error of a node's current, of its drive"
     return Check("equations", measure, board.departure, _DEPARTURE, tuple(findings))

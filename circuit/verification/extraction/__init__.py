@@ -1,46 +1,44 @@
-"""Recovering the network from someone else's deck, from its connections and its behaviour alone."""
+"""Recovering the network from someone else's deck, by what it does. docs/verification.md has the method."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 
 from circuit import limits
 from circuit.arrays import Floats, Progress, no_progress
+from circuit.errors import CircuitError
 from circuit.files.disk import PathLike
 from circuit.model.formulas import Signal, walk
+from circuit.model.network import Network
 from circuit.spice.deck import Deck, read_deck
-from circuit.spice.ngspice import executable
+from circuit.spice.ngspice import NgspiceError, StoppedError, executable
+from circuit.spice.stand_ins import runs_readily, with_measured_models
 from circuit.units import Value, time_allowed
-from circuit.verification.extraction.bench import TIME_LIMIT, Bench
-from circuit.verification.extraction.board import Board, Neuron, Supply, Synapse, monotone_envelope
-from circuit.verification.extraction.feeds import Feed, feeds_into
-from circuit.verification.extraction.states import (
-    NotHopfieldError,
-    StateNode,
-    find_states,
-    named_states,
-)
-from circuit.verification.extraction.survey import CellNets, survey
-from circuit.verification.extraction.sweeps import (
-    Prober,
-    Sweep,
-    refuse_moving_return,
-    refuse_narrow_latches,
-    refuse_wide_latches,
-    trace_curves,
-)
-from circuit.verification.extraction.wiring import Wiring, wiring_of, without_conveyors
+from circuit.verification.bench import TIME_LIMIT, Bench, StateNode
+from circuit.verification.extraction.board import Board, Neuron
+from circuit.verification.extraction.fit import fit_network
+from circuit.verification.extraction.states import named_states, state_choices
+from circuit.verification.extraction.sweeps import Survey, hull, survey, trace_curves
+from circuit.verification.layout import Layout
 
-__all__ = ["Board", "Neuron", "NotHopfieldError", "Synapse", "extract"]
+__all__ = ["Board", "Neuron", "NotHopfieldError", "extract"]
 
-_MAX_UNEXPLAINED = 0.05
-"""Past this fraction of a node's drive from currents that no resistor carries, the deck is another kind of circuit."""
-_TEST_STATES = 48
+_MAX_CHOICES = 4
+"""Sets of capacitors that are tried as the neurons."""
+_SAME_VALUE = 0.25
+_NEAR = 0.1
+"""Of the supply."""
 
-_SAME_SWING = 0.05
+_Result = TypeVar("_Result")
+
+
+class NotHopfieldError(CircuitError):
+    """No network can be recovered from the deck."""
 
 
 def extract(
@@ -72,60 +70,75 @@ def extract(
     Returns
     -------
     Board
-        Its `deck.left_out` lists whatever could make the real circuit differ.
+        Its `deck.left_out` lists whatever could make the real circuit differ, and `deck.stand_ins` any models that
+        were replaced.
 
     Raises
     ------
     NotHopfieldError
-        If no network can be recovered.
+        If no network fits the deck's currents.
     """
     executable()
-    deck = deck if isinstance(deck, Deck) else read_deck(deck, dialect)
+    deck, seconds = deck if isinstance(deck, Deck) else read_deck(deck, dialect), time_allowed(time_limit)
     if deck.unsupported:
         raise NotHopfieldError("; ".join(f"{note.place}: {note.message}" for note in deck.unsupported[:5]))
+    board = on_runnable(deck, lambda deck: measure(deck, neurons, expected, seconds, progress), seconds, progress)
+    if board.flaws:
+        raise NotHopfieldError(no_network(board))
+    return board
+
+
+def on_runnable(deck: Deck, work: Callable[[Deck], _Result], time_limit: float, progress: Progress) -> _Result:
+    """The work's result with the deck's own models, or with stand-ins where ngspice is slow with those or fails."""
+    if not runs_readily(deck):
+        return work(with_measured_models(deck, time_limit, progress))
+    try:
+        return work(deck)
+    except NgspiceError as error:
+        if isinstance(error, StoppedError) or (other := with_measured_models(deck, time_limit, progress)) is deck:
+            raise
+    return work(other)
+
+
+def no_network(board: Board) -> str:
+    """Why a board that has flaws has no network."""
+    flaw = max(board.flaws, key=lambda flaw: flaw.is_fault)
+    names = ", ".join(neuron.state.name for neuron in board.neurons[:12])
+    return f"{flaw.message}. The capacitors taken for neurons were {names}; if those are wrong, give --neurons"
+
+
+def measure(
+    deck: Deck, neurons: Sequence[str] | None, expected: Network | int | None, time_limit: float, progress: Progress
+) -> Board:
+    """The board, with any `flaws`. Where the neurons are not named, other choices are tried until one has none."""
     _refuse_clocks(deck)
-    wiring = wiring_of(deck)
-    wired, conveyed = without_conveyors(wiring.parts)
-    wiring = Wiring(wired) if conveyed else wiring
-    states = find_states(wiring, expected) if neurons is None else named_states(wiring, neurons)
-    if not states:
+    layout, wanted = Layout(deck), expected if isinstance(expected, Network) else None
+    count = expected.size if isinstance(expected, Network) else expected
+    swing = float(np.median(wanted.amplifier.swing)) if wanted else None
+    if neurons is not None:
+        return _measured(deck, named_states(layout, neurons), swing, time_limit, progress)
+    progress("Finding the neurons", None)
+    boards: list[Board] = []
+    is_active = not all(component.is_passive for component in layout.components)
+    choices = state_choices(Bench.of(layout, (), time_limit), layout, count) if is_active else iter(())
+    for states in islice(choices, _MAX_CHOICES):
+        if boards and count and len(states) != count:
+            continue
+        boards.append(board := _measured(deck, states, swing, time_limit, progress))
+        if len(states) == (count or len(states)) and (not board.flaws or (wanted and has_capacitors_of(board, wanted))):
+            return board
+    if not boards:
         raise NotHopfieldError(
-            "no neuron was found: no capacitor is both fed from amplifiers through resistors and read by an amplifier. "
+            "no neuron was found: no capacitors drive one another through amplifiers. "
             "If there are neurons, name their capacitors with --neurons"
         )
-    limits.require_within(len(states), limits.EXTRACTED_NEURONS, "neurons in a deck")
-    stops = {end for state in states for end in (state.node, state.reference)}
-    # What leads to another neuron's virtual ground carries no current.
-    grounded = conveyed | {state.node for state in states if wiring.main_driver(state.reference)}
-    feeds = [[feed for feed in feeds_into(wiring, state, stops) if feed.tap not in grounded] for state in states]
-    bench = Bench.of(deck, states, time_allowed(time_limit))
-
-    progress("Finding the amplifiers", None)
-    cells = survey(bench, wiring, feeds)
-    prober = Prober(replace(bench, states=[cell.state for cell in cells]), cells, feeds)
-    refuse_moving_return(prober, wiring)
-    refuse_wide_latches(prober, wiring)
-    start = _own_start(prober, wiring)
-    sweeps = trace_curves(prober, start, progress)
-    refuse_narrow_latches(prober, wiring, sweeps)
-    progress("Testing the network against the deck", None)
-    board = _assemble(wiring, prober, feeds, sweeps, start, conveyed)
-    if stray := deck.options.get("cshunt"):  # at a virtual ground it holds no charge
-        board = replace(board, neurons=tuple(replace(n, stray=stray * (n.sign > 0)) for n in board.neurons))
-    departure, unexplained = _tested(board, prober, sweeps)
-    if unexplained.max() > _MAX_UNEXPLAINED:
-        raise _another_circuit(states, unexplained)
-    return replace(board, departure=float(departure.max()), unexplained=float(unexplained.max()))
+    return min(boards, key=lambda board: bool(board.flaws))
 
 
-def _another_circuit(states: Sequence[StateNode], unexplained: Floats) -> NotHopfieldError:
-    fraction = f"up to {unexplained.max():.0%}" if unexplained.max() < 1 else "most"
-    worst = states[int(unexplained.argmax())]
-    return NotHopfieldError(
-        f"{fraction} of the current of {worst.name}, on {worst.node}, comes by some other way than a resistor from an "
-        f"amplifier. The capacitors taken for neurons were {', '.join(state.name for state in states[:12])}; "
-        "if those are wrong, name the right ones with --neurons"
-    )
+def has_capacitors_of(board: Board, network: Network) -> bool:
+    """Whether at least half of the capacitors have about the values that the network's do."""
+    found, wanted = np.sort(board.each("capacitance")), np.sort(network.capacitance)
+    return len(found) == len(wanted) and bool(np.mean(np.abs(found / wanted - 1) < _SAME_VALUE) >= 0.5)
 
 
 def _refuse_clocks(deck: Deck) -> None:
@@ -135,121 +148,38 @@ def _refuse_clocks(deck: Deck) -> None:
             raise NotHopfieldError(f"{part.place}: {part.name} follows the time; write it as a PWL or PULSE source")
 
 
-def _own_start(prober: Prober, wiring: Wiring) -> Floats | None:
-    """u when the last of the deck's sources has let go, or at the first instant if none holds it."""
-    deck = prober.bench.deck
-    release = max((part.waveform.release for part in deck.parts if part.waveform), default=0.0)
-    if not (release or deck.initial_voltages or deck.uic or prober.bench.charged):
-        return None
-    if release:
-        return prober.signs * prober.bench.as_written(release).states[-1]
-    typical = np.median(
-        [(s.capacitors[0].value or 0) * wiring.thevenin(s.node).resistance for s in prober.bench.states]
-    )
-    return prober.signs * prober.bench.as_written(typical or 1e-6).states[0]
-
-
-def _tested(board: Board, prober: Prober, sweeps: Sequence[Sweep]) -> tuple[Floats, Floats]:
-    """Each neuron's `departure` and `unexplained`, as a `Board` defines them, at states that no sweep visited."""
-    random = np.random.default_rng(0)
-    picks = [random.integers(len(sweep.inputs), size=_TEST_STATES) for sweep in sweeps]
-    inputs = np.column_stack([sweep.inputs[rows] for sweep, rows in zip(sweeps, picks, strict=True)])
-    own = np.column_stack([sweep.own_currents[rows] for sweep, rows in zip(sweeps, picks, strict=True)])
-    currents, outputs = prober.measure(inputs)
-    departure = np.abs(currents - board.network.currents(inputs)) / board.drive
-    unexplained = np.abs(currents - own - outputs @ prober.conductances.T) / board.drive
-    return departure.max(axis=0), unexplained.max(axis=0)
-
-
-def _assemble(
-    wiring: Wiring,
-    prober: Prober,
-    feeds: Sequence[Sequence[Feed]],
-    sweeps: Sequence[Sweep],
-    start: Floats | None,
-    conveyed: Collection[str],
+def _measured(
+    deck: Deck, states: Sequence[StateNode], swing: float | None, time_limit: float, progress: Progress
 ) -> Board:
-    """Tell synapses from leak and bias. `conveyed` are the nodes whose synapses end at a current conveyor."""
-    cells = prober.cells
-    curves = [_curve(cell, sweep) for cell, sweep in zip(cells, sweeps, strict=True)]
-    for cell, curve in zip(cells, curves, strict=True):
-        if not (np.ptp(rising := monotone_envelope(curve)) > 0 and np.all(np.diff(rising) >= 0)):
-            raise NotHopfieldError(f"no amplifier's output rises with {cell.state.name}")
-    taps = {
-        net: (j, *_in_terms_of(curves[j], sweeps[j].outputs[net], direction, net in (cell.output, cell.inverted)))
-        for j, cell in enumerate(cells)
-        for net, direction in cell.taps.items()
-    }
-    spoken_for = {part for row in feeds for feed in row for part in feed.parts}
-    spoken_for |= {part for cell in cells for part in cell.state.capacitors}
-    neurons, synapses = [], []
-    for i, (cell, sweep) in enumerate(zip(cells, sweeps, strict=True)):
-        leak, bias = sweep.leak_and_bias()
-        if not leak > 0:
-            name = cell.state.name
-            raise NotHopfieldError(f"nothing discharges {name}: it has no leak", name)
-        if not sum(part.value or 0 for part in cell.state.capacitors) > 0:
-            raise NotHopfieldError(f"{cell.state.name} is negative", cell.state.name)
-        others = []
-        for feed in feeds[i]:
-            if feed.tap in taps and feed.tap != cell.state.reference:
-                j, factor, offset = taps[feed.tap]
-                weight = cell.sign * factor * feed.conductance
-                synapses.append(Synapse(i, j, feed.tap, feed.conductance, weight, feed.parts))
-                bias += cell.sign * offset * feed.conductance
-            else:
-                others.append(feed)
-        inverted = sweep.outputs[cell.inverted] if cell.inverted else None
-        nets = sorted(cell.nets - {cell.state.node})
-        touching = [part for net in nets for part in (*(r.part for r in wiring.resistors[net]), *wiring.others[net])]
-        neuron = Neuron(
-            state=cell.state,
-            sign=cell.sign,
-            loaded=cell.sign > 0 and cell.state.node not in conveyed,
-            output=cell.output,
-            inverted=cell.inverted,
-            zero=cell.zero,
-            parts=tuple(part for part in dict.fromkeys(touching) if part not in spoken_for),
-            supplies=_supplies(wiring, cell, others),
-            resistance=1 / leak,
-            bias=bias,
-            knee=sweep.knee(),
-            inputs=sweep.inputs,
-            outputs=curves[i],
-            inverted_outputs=inverted,
-            mirror=0.0 if inverted is None else _middle(curves[i]) + _middle(inverted),
-        )
-        neurons.append(neuron)
-    return Board(prober.bench.deck, tuple(neurons), tuple(synapses), start)
+    limits.require_within(len(states), limits.EXTRACTED_NEURONS, "neurons in a deck")
+    layout = Layout(deck, [state.capacitors[0] for state in states])
+    progress("Finding the amplifiers", None)
+    found = survey(Bench.of(layout, states, time_limit), layout)
+    start = _own_start(found)
+    visited = found.reach if start is None else hull(found.reach, np.column_stack([start, start]))
+    sweeps = trace_curves(found, visited, progress)
+    progress("Fitting the network", None)
+    board = replace(fit_network(found, layout, sweeps, visited, swing), start=start)
+    if stray := deck.options.get("cshunt"):  # at a virtual ground it holds no charge
+        board = replace(board, neurons=tuple(replace(n, stray=stray * (n.sign > 0)) for n in board.neurons))
+    zero = _reference_level(board, found.supply)
+    return board.measured_from(zero, zero)
 
 
-def _middle(values: Floats) -> float:
-    return float(values.min() + values.max()) / 2
+def _own_start(found: Survey) -> Floats | None:
+    """u when the last of the deck's sources has let go, or at the first instant if none holds it."""
+    bench, deck = found.bench, found.bench.deck
+    if release := max((part.waveform.release for part in deck.parts if part.waveform), default=0.0):
+        return bench.as_written(release).states[-1]
+    if deck.initial_voltages or deck.uic or bench.charged:
+        return bench.as_written(float(np.median(found.time_constants))).states[0]
+    return None
 
 
-def _curve(cell: CellNets, sweep: Sweep) -> Floats:
-    if cell.output:
-        return sweep.outputs[cell.output]
-    inverted = sweep.outputs[cell.inverted or ""]
-    single_supply = inverted.min() > -_SAME_SWING * np.ptp(inverted)
-    return 2 * _middle(inverted) * single_supply - inverted
-
-
-def _in_terms_of(outputs: Floats, tap: Floats, direction: int, full_swing: bool) -> tuple[float, float]:
-    """The factor and the offset that turn V into a tap's voltage. The two outputs themselves count in full."""
-    size = float(np.ptp(tap) / np.ptp(outputs))
-    factor = direction * (1.0 if full_swing or abs(size - 1) < _SAME_SWING else size)
-    return factor, _middle(tap) - factor * _middle(outputs)
-
-
-def _supplies(wiring: Wiring, cell: CellNets, feeds: Sequence[Feed]) -> tuple[Supply, ...]:
-    supplies = []
-    for feed in feeds:
-        volts = wiring.rails.get(feed.tap, cell.zero) - cell.zero
-        loads = cell.sign > 0 or feed.tap == cell.state.reference  # a virtual ground takes any current without moving
-        supplies.append(Supply(loads * feed.conductance, cell.sign * feed.conductance * volts, feed.parts))
-    for part in wiring.others[cell.state.node]:
-        if part.kind == "I" and part.waveform:
-            inwards = 1 if wiring.ends(part)[1] == cell.state.node else -1
-            supplies.append(Supply(0.0, cell.sign * inwards * part.waveform.resting, (part,)))
-    return tuple(supplies)
+def _reference_level(board: Board, supply: tuple[float, float] | None) -> float:
+    """Ground, unless there is one supply and the amplifiers turn well within it. Then the nearest level that is still."""
+    knee = float(np.median(board.each("knee")))
+    if not supply or min(np.abs(supply)) > (near := _NEAR * np.ptp(supply)) or abs(knee) < 2 * near:
+        return 0.0
+    nearest = min([np.mean(supply), *board.still.values()], key=lambda volts: abs(volts - knee))
+    return float(nearest if abs(nearest - knee) < near else knee)

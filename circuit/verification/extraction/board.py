@@ -1,9 +1,9 @@
-"""What a deck turned out to be: named parts, measured curves, and the network that they make."""
+"""What a deck turned out to be: its neurons' nets, their measured curves, and the network that they make."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,68 +12,75 @@ from circuit.arrays import Floats
 from circuit.model.amplifiers import Table
 from circuit.model.design import Design
 from circuit.model.network import Network
-from circuit.spice.deck import Deck, Part
-from circuit.verification.extraction.states import StateNode
-from circuit.verification.extraction.wiring import Wiring, wiring_of
+from circuit.spice.deck import Deck
+from circuit.verification.bench import Bench, StateNode
+from circuit.verification.layout import Layout
 
+_FEW_OHMS = 30.0
 _STRAIGHT = 1e-8
 """Points that a straight line replaces to within this fraction of the swing are left out of an amplifier's table."""
 
 
 @dataclass(frozen=True)
-class Synapse:
-    """The resistors from one of a neuron's outputs into a node. Neurons count from 0."""
+class Flaw:
+    """Why no network fits a neuron, which is counted from 0."""
 
-    into: int
-    source: int
-    net: str
-    conductance: float
-    weight: float
-    """Its entry of T: the conductance, with the sign of the output and of the cell."""
-    parts: tuple[Part, ...]
-
-
-@dataclass(frozen=True)
-class Supply:
-    """A resistor to a net that stays still, or a current source: leak, bias, or both."""
-
-    conductance: float
-    current: float
-    parts: tuple[Part, ...]
+    neuron: int
+    message: str
+    is_fault: bool = False
+    """True if no sound board does this. Otherwise the deck may just be another kind of circuit."""
 
 
 @dataclass(frozen=True, eq=False)
 class Neuron:
-    """Voltages are measured from `zero`, the board's analog ground."""
+    """One neuron as it was measured. u counts from `zero`, and the outputs from `output_zero`."""
 
     state: StateNode
     sign: int
-    """u over the capacitor's voltage: −1 in a virtual-ground cell, whose u is the integrator's output."""
-    loaded: bool
-    """Whether its synapses count in R. At a virtual ground they do not."""
+    """−1 in a virtual-ground cell, whose u is the integrator's output. Otherwise 1."""
     output: str | None
     inverted: str | None
-    zero: float
-    parts: tuple[Part, ...]
-    """Those of its amplifiers."""
-    supplies: tuple[Supply, ...]
-    resistance: float
+    """The nets of V and of its inverse, where there are such."""
+    feeding: frozenset[str]
+    """Those of the two that feed synapses."""
+    nets: frozenset[str]
+    """All that follow u."""
+    conductance: float
+    """1/R."""
     bias: float
     knee: tuple[float, float]
     """The span of u in which the outputs turn."""
     inputs: Floats
     outputs: Floats
-    """V at each of `inputs`. Where the deck has only the inverted output, its mirror."""
-    inverted_outputs: Floats | None
-    mirror: float
-    """V + V̄ in the theory: 0 on split supplies, and Vdd on a single one."""
+    """The theory's V at each of `inputs`. Where no net has it, the inverted output's mirror, or the currents' shape."""
+    inverted_outputs: Floats | None = None
+    idle_outputs: Floats | None = None
+    """The net `output`, where it feeds nothing and is not the V that the synapses see."""
+    mirror: float = 0.0
+    inverter_gain: float = 1.0
+    """The inverted output is about `mirror` − `inverter_gain`·V."""
+    zero: float = 0.0
+    output_zero: float = 0.0
     stray: float = 0.0
     """Capacitance on u that no part accounts for: the deck's `cshunt`."""
 
     @property
     def node(self) -> str:
         """The net that carries u."""
+        return self.state.node
+
+    @property
+    def summing_node(self) -> str:
+        """Where the synapses' currents meet."""
         return self.state.node if self.sign > 0 else self.state.reference
+
+    @property
+    def resistance(self) -> float:
+        return 1 / self.conductance if self.conductance > 0 else np.inf
+
+    @property
+    def capacitance(self) -> float:
+        return self.stray + self.state.farads
 
     @property
     def gain(self) -> float:
@@ -83,22 +90,32 @@ class Neuron:
         return float(np.ptp(rising) / 10 / np.min(inputs[2:] - inputs[:-2]))
 
     @property
-    def capacitance(self) -> float:
-        return self.stray + sum(part.value or 0.0 for part in self.state.capacitors)
+    def mirrored(self) -> Floats:
+        """V as the synapses on the inverted output see it."""
+        return self.outputs if self.inverted_outputs is None else self._unmirrored(self.inverted_outputs)
+
+    def output_in(self, voltages: Mapping[str, Floats], inputs: Floats) -> Floats:
+        """V in a run that has these nets' voltages and this u."""
+        if self.output and self.idle_outputs is None:
+            return voltages[self.output] - self.output_zero
+        if self.inverted:
+            return self._unmirrored(voltages[self.inverted] - self.output_zero)
+        return np.interp(inputs, self.inputs, self.outputs)
+
+    def _unmirrored(self, inverted: Floats) -> Floats:
+        return (self.mirror - inverted) / self.inverter_gain
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Board:
-    """What `extract` found in a deck: a view of its parts as neurons and synapses, with what was measured of them.
+    """What `extract` found in a deck.
 
     Attributes
     ----------
     deck : Deck
-        The parts, as they were read.
+        The parts, as they were read, with any `stand_ins` in place.
     neurons : tuple of Neuron
         Each one's nets, R in ohms, C in farads, I in amperes, and measured curve in volts.
-    synapses : tuple of Synapse
-        Each one's resistors, and its weight in siemens.
     network : Network
         The theory of this board.
     design : Design
@@ -107,67 +124,134 @@ class Board:
 
     deck: Deck
     neurons: tuple[Neuron, ...]
-    synapses: tuple[Synapse, ...]
+    weights: Floats
     start: Floats | None
     """The deck's own u at its release, if it sets one."""
     departure: float = 0.0
     """The most that a node's current differs from the network's at random states, as a fraction of its `drive`."""
-    unexplained: float = 0.0
-    """The part of that which no resistor accounts for. Much of it means that this is another kind of circuit."""
+    flaws: tuple[Flaw, ...] = ()
+    """With any, there is no `network`, and the other figures serve only the search for a repair."""
+    still: Mapping[str, float] = field(default_factory=dict)
+    """The nets that no u moves, with their voltages."""
 
-    @property
-    def wiring(self) -> Wiring:
-        return wiring_of(self.deck)
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.deck, [neuron.state.capacitors[0] for neuron in self.neurons])
 
-    @property
-    def signs(self) -> Floats:
-        return np.array([neuron.sign for neuron in self.neurons], dtype=float)
+    def bench(self, time_limit: float) -> Bench:
+        """One whose states are this board's u.
 
-    @property
-    def loaded(self) -> np.ndarray:
-        return np.array([neuron.loaded for neuron in self.neurons])
+        It has no capacitors on supplies that come through a few ohms. Rounding in their current can stall ngspice.
+        """
+        layout = self.layout
+        bench = Bench.of(layout, [neuron.state for neuron in self.neurons], time_limit)
+        states = {part for neuron in self.neurons for part in neuron.state.capacitors}
+        still = [
+            each.parts[0] for each in layout.components if each.kind == "C" and set(each.nets) <= self.still.keys()
+        ]
+        filters = {net: part for part in still if part not in states for net in part.nodes if net not in layout.rails}
+        stiff = {
+            net
+            for net in filters
+            if any(each.kind == "R" and (each.parts[0].value or 0) < _FEW_OHMS for each in layout.at[net])
+        }
+        bench = bench.without({part for part in still if stiff.intersection(part.nodes)} - states)
+        return replace(bench, filters={net: self.still[net] for net in filters if net not in stiff})
+
+    @cached_property
+    def shared(self) -> set[str]:
+        """The rails and references. A virtual ground is still too, but has little more than a pin for each neuron."""
+        layout, summing = self.layout, {neuron.summing_node for neuron in self.neurons if neuron.sign < 0}
+        rails = {net for net in layout.rails if len(layout.at.get(net, ())) > 2}
+        references = {neuron.state.reference for neuron in self.neurons}
+        return (
+            rails | references | {net for net in self.still if len(layout.at[net]) > len(self.neurons) + 3}
+        ) - summing
+
+    def each(self, figure: str) -> Floats:
+        """One attribute of every neuron."""
+        return np.array([getattr(neuron, figure) for neuron in self.neurons], dtype=float)
+
+    @cached_property
+    def spans(self) -> Floats:
+        """Of each u, peak to peak."""
+        return np.array([np.ptp(neuron.inputs) for neuron in self.neurons])
+
+    @cached_property
+    def swings(self) -> Floats:
+        """Of each V, from its middle to its end."""
+        return np.array([np.ptp(neuron.outputs) / 2 for neuron in self.neurons])
+
+    @cached_property
+    def drive(self) -> Floats:
+        """The current that a node's synapses send at full swing, or that it takes to cross its amplifier's knee."""
+        knee = np.ptp(self.each("knee"), axis=1) / 2 * np.abs(self.each("conductance"))
+        return np.maximum(np.maximum(np.abs(self.weights) @ self.swings, knee), 1e-30)
 
     def reordered(self, order: Sequence[int]) -> Board:
         """The same board, with its neuron `order[i]` counted as neuron i."""
-        neurons = tuple(self.neurons[old] for old in order)
-        new = {old: at for at, old in enumerate(order)}
         return replace(
             self,
-            neurons=neurons,
-            synapses=tuple(replace(s, into=new[s.into], source=new[s.source]) for s in self.synapses),
+            neurons=tuple(self.neurons[old] for old in order),
+            weights=self.weights[np.ix_(order, order)],
             start=None if self.start is None else self.start[list(order)],
+            flaws=tuple(replace(flaw, neuron=list(order).index(flaw.neuron)) for flaw in self.flaws),
         )
+
+    def measured_from(self, zero: float, output_zero: float) -> Board:
+        """The same currents, with u and the outputs counted from other levels above ground."""
+        shift, output_shift = zero - self.neurons[0].zero, output_zero - self.neurons[0].output_zero
+
+        def lowered(volts: Floats | None) -> Floats | None:
+            return None if volts is None else volts - output_shift
+
+        neurons = tuple(
+            replace(
+                neuron,
+                state=replace(neuron.state, level=neuron.state.level - shift),
+                bias=neuron.bias + output_shift * total - shift * neuron.conductance,
+                knee=(neuron.knee[0] - shift, neuron.knee[1] - shift),
+                inputs=neuron.inputs - shift,
+                outputs=neuron.outputs - output_shift,
+                inverted_outputs=lowered(neuron.inverted_outputs),
+                idle_outputs=lowered(neuron.idle_outputs),
+                mirror=neuron.mirror - (1 + neuron.inverter_gain) * output_shift,
+                zero=zero,
+                output_zero=output_zero,
+            )
+            for neuron, total in zip(self.neurons, self.weights.sum(axis=1).tolist(), strict=True)
+        )
+        return replace(self, neurons=neurons, start=None if self.start is None else self.start - shift)
+
+    def with_outputs(self, factors: Floats, shifts: Floats) -> Board:
+        """The same currents, with each V that no net carries redefined as factor·V + shift."""
+        weights = self.weights / factors
+        neurons = tuple(
+            replace(
+                n, outputs=factor * n.outputs + shift, mirror=n.mirror + n.inverter_gain * shift, bias=n.bias - sent
+            )
+            for n, factor, shift, sent in zip(self.neurons, factors, shifts, (weights @ shifts).tolist(), strict=True)
+        )
+        return replace(self, neurons=neurons, weights=weights)
 
     @cached_property
     def network(self) -> Network:
         """The theory of this board, with each inverted output idealised as the mirror of V."""
-        weights = np.zeros((len(self.neurons), len(self.neurons)))
-        for synapse in self.synapses:
-            weights[synapse.into, synapse.source] += synapse.weight
         return Network(
-            weights,
+            self.weights,
             amplifier_through([(neuron.inputs, neuron.outputs) for neuron in self.neurons]),
-            bias=[neuron.bias for neuron in self.neurons],
-            capacitance=[neuron.capacitance for neuron in self.neurons],
-            total_resistance=[neuron.resistance for neuron in self.neurons],
+            bias=self.each("bias"),
+            capacitance=self.each("capacitance"),
+            total_resistance=self.each("resistance"),
         )
 
     @property
     def design(self) -> Design:
         return Design(self.network, self.deck.title, start=self.start)
 
-    @cached_property
-    def drive(self) -> Floats:
-        """The current that a node's synapses send at full swing, or that it takes to cross its amplifier's knee."""
-        network = self.network
-        knee = network.amplifier.width / network.resistance
-        return np.maximum(network.weights.absolute_product(network.amplifier.swing * np.ones(network.size)), knee)
-
-    def synapses_between(self, into: int, source: int) -> list[Synapse]:
-        return [synapse for synapse in self.synapses if (synapse.into, synapse.source) == (into, source)]
-
     def __repr__(self) -> str:
-        return f"<Board of {len(self.neurons)} neurons and {len(self.synapses)} synapses, from {self.deck.path}>"
+        synapses = np.count_nonzero(self.weights)
+        return f"<Board of {len(self.neurons)} neurons and {synapses} synapses, from {self.deck.path}>"
 
 
 def amplifier_through(curves: list[tuple[Floats, Floats]]) -> Table:

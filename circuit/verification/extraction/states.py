@@ -1,91 +1,65 @@
-"""Which capacitors hold the neurons' states.
+"""Which capacitors hold the neurons' states: the slow ones that act on one another.
 
-Size does not tell them from supply, load and compensation capacitors. What does: a state capacitor sits on a net that
-nothing drives directly, that amplifiers feed through resistors, and that an amplifier listens to."""
+Neither size nor wiring tells them from supply, filter and compensation capacitors. So the largest are held by sources
+and stepped one at a time, and smaller ones are added until some are found to drive each other.
+"""
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import combinations
-from statistics import median
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 
-from circuit.errors import CircuitError, InputError, quoted, suggestion
-from circuit.spice.deck import GROUND, Part
-from circuit.verification.extraction.wiring import Wiring, natural_order, shared_depth
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+from scipy.sparse.csgraph import connected_components
 
-_WEAKEST_FEED = 0.03
-"""Of the strongest. Less than this arrives through any amplifier's output resistance."""
-_MANY_FEEDS = 3
-"""An inverter's summing point has two feeds. Only a neuron has more."""
-_PARASITIC = 100
-"""A net this many times faster than the neurons belongs to an amplifier."""
+from circuit import limits
+from circuit.arrays import Floats
+from circuit.errors import InputError, quoted, suggestion
+from circuit.spice.deck import GROUND
+from circuit.verification.bench import Bench, StateNode
+from circuit.verification.layout import Layout, depth_of, in_name_order, natural_order
+
+_STEPS = np.array([-1, -1 / 8, 1 / 8, 1])
+"""Of half the range of the board's voltages."""
+_SERIES = 1e-3
+"""In ohms, in each holding source, since a capacitor may lie across an ideal one."""
+_SMALLER = 8
+"""Capacitors are held together unless their values have a gap of this ratio."""
+_PARASITIC = 20
+"""A node this many times faster than the neurons belongs to an amplifier."""
+_WEAK = 0.1
+"""A node that the others move by less than this fraction of the most that any is moved is a supply or a reference."""
+_NOISE = 1e-4
+"""Of the step."""
+_STIFF = 1 / 300
+"""In siemens. A supply's filter conducts better than this."""
 _ALIKE = 1.5
 
-
-class NotHopfieldError(CircuitError):
-    """No network can be recovered from the deck. With a `culprit`, it is a Hopfield board that this part breaks."""
-
-    def __init__(self, message: str, culprit: str | None = None) -> None:
-        super().__init__(message)
-        self.culprit = culprit
+_States = list[StateNode]
 
 
-@dataclass(frozen=True, eq=False)
-class StateNode:
-    """A neuron's capacitor. Its voltage is that of `node` over `reference`."""
+def state_choices(bench: Bench, layout: Layout, expected: int | None) -> Iterator[_States]:
+    """Sets of capacitors that may be the neurons, the likeliest first. Each is in the natural order of their names.
 
-    capacitors: tuple[Part, ...]
-    """The largest first, then any others on the same net."""
-    node: str
-    """Where the synapses' currents meet."""
-    reference: str
-
-    @property
-    def name(self) -> str:
-        return self.capacitors[0].name
-
-
-@dataclass(frozen=True, eq=False)
-class _Candidate:
-    state: StateNode
-    feeds: int
-    """How many amplifiers feed it, its own op-amp aside."""
-    depth: float
-    """How deep in subcircuits it and its feeds lie together. Synapses cross between cells; op-amps' poles don't."""
-    time: float
-    """Its time constant through the feeds alone, so that a shorted leak does not hide a neuron."""
-    leaky: bool
-    """Whether it is more than a low-pass filter in some amplifier's path."""
-    style: tuple[bool, int]
-    listeners: frozenset[str]
-    """The kinds of part that read it."""
-
-    @property
-    def farads(self) -> float:
-        return self.state.capacitors[0].value or 0.0
-
-    def resembles(self, other: _Candidate) -> bool:
-        # A neuron whose amplifier has come off is read by nothing. So is a load capacitor, but that is far faster.
-        read_alike = self.listeners == other.listeners or (not self.listeners and self.time * _PARASITIC > other.time)
-        return self.style == other.style and read_alike and 1 / _ALIKE < self.farads / other.farads < _ALIKE
+    Capacitors inside subcircuits are looked at only once those on the outer nets have been, level by level.
+    """
+    every = _capacitor_nets(layout)
+    depths = {state: _depth(state, layout) for state in every}
+    seen = set()
+    for depth in sorted(set(depths.values())):
+        candidates = [state for state in every if depths[state] <= depth]
+        for choice in _choices(bench, layout, candidates, expected):
+            if choice and (key := frozenset(choice)) not in seen:
+                seen.add(key)
+                yield sorted(choice, key=lambda state: natural_order(state.name))
 
 
-def find_states(wiring: Wiring, expected: int | None = None) -> list[StateNode]:
-    """The neurons, in the natural order of their capacitors' names. An `expected` count settles doubtful cases."""
-    candidates = [_describe(wiring, state) for state in _capacitor_nets(wiring) if _is_wired(wiring, state)]
-    chosen = _likeliest(candidates)
-    if expected is not None and len(chosen) != expected:
-        chosen = _nearest_with_count(candidates, chosen, expected)
-    return sorted((candidate.state for candidate in chosen), key=lambda state: natural_order(state.name))
-
-
-def named_states(wiring: Wiring, names: Sequence[str]) -> list[StateNode]:
+def named_states(layout: Layout, names: Sequence[str]) -> _States:
     """The neurons that a user names by their capacitors, in that order."""
-    by_name = {part.name.casefold(): state for state in _capacitor_nets(wiring) for part in state.capacitors}
-    states: list[StateNode] = []
+    by_name = {part.name.casefold(): state for state in _capacitor_nets(layout) for part in state.capacitors}
+    states: _States = []
     for name in names:
         if (state := by_name.get(name.strip().casefold())) is None:
             advice = suggestion(name, sorted(by_name)[:40]) if by_name else "the deck has none"
@@ -96,92 +70,92 @@ def named_states(wiring: Wiring, names: Sequence[str]) -> list[StateNode]:
     return states
 
 
-def _capacitor_nets(wiring: Wiring) -> list[StateNode]:
-    """Every capacitor, filed under whichever of its ends is the softer."""
-    by_node = defaultdict(list)
-    for part in wiring.parts:
-        if part.kind == "C" and part.value and len(ends := set(wiring.ends(part))) == 2 and ends - wiring.rails.keys():
-            node, reference = sorted(ends, key=lambda net: (net in wiring.rails, -wiring.thevenin(net).resistance))
-            # To the signal, a capacitor to a supply is one to ground. Half way up, the rail is the board's zero.
-            if wiring.rails.get(reference) in (wiring.supplies or ()):
-                reference = GROUND
-            by_node[node].append((part, reference))
+def _capacitor_nets(layout: Layout) -> _States:
+    """Capacitors in parallel count as one, the largest first. To the signal, every rail is ground."""
+    groups = defaultdict(list)
+    for part in in_name_order(layout.deck.parts):
+        if part.kind == "C" and part.value and len(set(part.nodes)) == 2 and set(part.nodes) - layout.rails.keys():
+            groups[frozenset(net for net in part.nodes if net not in layout.rails)].append(part)
     states = []
-    for node, found in by_node.items():
-        found.sort(key=lambda pair: (-(pair[0].value or 0), natural_order(pair[0].name)))
-        main = found[0][1]
-        parallel = [part for part, other in found if other == main or {main, other} <= wiring.rails.keys()]
-        states.append(StateNode(tuple(parallel), node, main))
+    for parts in groups.values():
+        parts.sort(key=lambda part: -abs(part.value or 0))
+        node, reference = sorted(parts[0].nodes, key=lambda net: net in layout.rails)
+        states.append(StateNode(tuple(parts), node, reference))
     return states
 
 
-def _is_wired(wiring: Wiring, state: StateNode) -> bool:
-    """False for a driven net with no resistor to another signal, such as a bias line."""
-    signals = (resistor.other(state.node) not in wiring.rails for resistor in wiring.resistors[state.node])
-    return state.node not in wiring.drivers or any(signals)
+def _depth(state: StateNode, layout: Layout) -> int:
+    return min(depth_of(net, part) for part in state.capacitors for net in part.nodes if net not in layout.rails)
 
 
-def _listeners(wiring: Wiring, net: str) -> list[Part]:
-    """What the net steers, directly or through one input resistor."""
-    behind = (resistor.other(net) for resistor in wiring.resistors[net])
-    nets = [net] if net in wiring.listeners else [other for other in behind if other not in wiring.drivers]
-    return [part for other in nets for part in wiring.listeners.get(other, ())]
-
-
-def _describe(wiring: Wiring, state: StateNode) -> _Candidate:
-    capacitor, source = state.capacitors[0], wiring.thevenin(state.node)
-    arriving, own = sum(source.fractions.values()), wiring.main_driver(state.reference)
-    # An op-amp's input resistance lets a trace of its output through to a net that nothing else feeds.
-    fed = arriving > 1e-10 * source.resistance > 0
-    weakest = _WEAKEST_FEED * max(source.fractions.values(), default=0)
-    feeds = [net for net, fraction in source.fractions.items() if fed and fraction >= weakest and net != own]
-    drivers = [part for net in feeds for part in wiring.drivers[net]]
-    floating = state.reference not in wiring.rails
-    return _Candidate(
-        state,
-        feeds=len(feeds),
-        depth=shared_depth(capacitor, *drivers) if feeds else math.inf,
-        time=(capacitor.value or 0) * source.resistance / (arriving if feeds else 1),
-        leaky=arriving < 0.999 and not floating,
-        style=(floating, len(capacitor.instance)),
-        listeners=frozenset(part.kind for part in _listeners(wiring, state.node)),
+def _choices(bench: Bench, layout: Layout, candidates: _States, expected: int | None) -> Iterator[_States]:
+    kinds: dict[Hashable, _States] = defaultdict(list)
+    for state in candidates:
+        kinds[frozenset(layout.signature(net) for net in state.ends if net not in layout.rails)].append(state)
+    unlooped: list[_States] = []
+    for held in _largest_first(candidates, layout):
+        limits.require_within(len(held) // 4, limits.EXTRACTED_NEURONS, "neurons in a deck")
+        looped, linked = _interacting(replace(bench, states=held), layout)
+        yield from _completed(looped, list(kinds.values()), expected)
+        unlooped += _completed(linked, list(kinds.values()), expected)
+    yield from unlooped
+    yield from (
+        kind for kind in kinds.values() if len(kind) == (expected or 1) and len(kinds) == 1 or len(kind) == expected
     )
 
 
-def _likeliest(candidates: Sequence[_Candidate]) -> list[_Candidate]:
-    if not (fed := [candidate for candidate in candidates if candidate.feeds and candidate.listeners]):
+def _completed(sure: _States, kinds: Sequence[_States], expected: int | None) -> list[_States]:
+    """With those that a fault has cut off, which are still built like the rest."""
+    kinds = sorted((kind for kind in kinds if set(kind) & set(sure)), key=len, reverse=True)
+    built_alike = [state for kind in kinds for state in kind]
+    values = np.array([abs(state.farads) for state in sure])
+    alike = [s for s in built_alike if s in sure or np.any(np.abs(np.log(values / abs(s.farads))) < np.log(_ALIKE))]
+    choices = [alike, sure, built_alike, *([state for state in kind if state in alike] for kind in kinds), *kinds]
+    return sorted(choices, key=lambda choice: len(choice) != expected)
+
+
+def _largest_first(candidates: _States, layout: Layout) -> Iterator[_States]:
+    """More and more of the capacitors, without any that would close a loop of larger ones."""
+    joined, held = DisjointSet([GROUND, *(net for state in candidates for net in state.ends)]), []
+    for state in sorted(candidates, key=lambda state: -abs(state.farads)):
+        if held and abs(held[-1].farads) > _SMALLER * abs(state.farads):
+            if len(held) > 1:
+                yield list(held)
+        if joined.merge(*(GROUND if net in layout.rails else net for net in state.ends)):
+            held.append(state)
+    if len(held) > 1:
+        yield held
+
+
+def _interacting(bench: Bench, layout: Layout) -> tuple[_States, _States]:
+    """Of the bench's capacitors, the slow ones that lie in loops, and the slow ones that act or are acted on at all."""
+    states, resting = bench.states, bench.operating_point(layout.nets)
+    volts = np.array(list(resting.voltages.values()))
+    rest, step = resting.states[0], max(np.ptp(volts) / 2, 1.5 * np.abs(resting.states).max()) or 1.0
+    levels = rest + step * _STEPS[:, None]
+    if any(part.kind in "DQMJ" for part in bench.parts) and np.ptp(volts):  # junctions conduct beyond the rails
+        references = resting.of(state.reference for state in states)
+        levels = np.clip(levels, volts.min() - references, volts.max() - references)
+    changes = bench.stepped(rest, levels, (), series=_SERIES).current_changes
+    own, moves = np.einsum("ili->li", changes[:, 1:]), levels - rest
+    chords = np.divide(own, moves, out=np.full_like(own, np.nan), where=np.abs(moves) > step / 100)
+    conductances = np.maximum(np.nanmedian(np.abs(chords), axis=0), 1e-15)
+    moved = np.abs(changes).max(axis=1).T / conductances[:, None] / step * (1 - np.eye(len(states)))
+    times = np.abs([state.farads for state in states]) / conductances
+    is_supply = (conductances > _STIFF) & (np.abs(rest) > 0.2 * step) & (moved.sum(axis=1) < _WEAK)
+    acts = (moved > np.maximum(_NOISE, 0.02 * moved.max(axis=1, keepdims=True))) & ~is_supply & ~is_supply[:, None]
+    _, loops = connected_components(acts, connection="strong")
+    reach = np.sum(moved * acts, axis=1)
+    looped = _slow(np.bincount(loops)[loops] > 1, reach, times)
+    linked = _slow(acts.any(axis=0) | acts.any(axis=1), np.maximum(reach, np.sum(moved * acts, axis=0)), times)
+    return [states[at] for at in looped], [states[at] for at in linked]
+
+
+def _slow(among: np.ndarray, reach: Floats, times: Floats) -> list[int]:
+    if not among.any():
         return []
-    depth = min(candidate.depth for candidate in fed)
-    crossing = [candidate for candidate in fed if candidate.depth == depth]
-    hubs = [candidate for candidate in fed if candidate.feeds >= _MANY_FEEDS]
-    slowest = max(crossing, key=lambda candidate: candidate.time)
-    typical = median(hub.time for hub in hubs) if hubs else slowest.time
-    slow = [candidate for candidate in crossing if candidate.time * _PARASITIC > typical]
-    sure = {*hubs, *(candidate for candidate in slow if candidate.feeds > 1 or candidate.leaky)}
-    sure = sure or {
-        candidate for candidate in slow if candidate.listeners == slowest.listeners and candidate.style == slowest.style
-    }
-    # A neuron that has lost its synapses, or has just one, is still built like the rest.
-    return [c for c in candidates if c in sure or any(c.resembles(other) for other in sure)]
-
-
-def _nearest_with_count(candidates: Sequence[_Candidate], chosen: list[_Candidate], count: int) -> list[_Candidate]:
-    """The choice changed in one or two kinds of capacitor, where that gives the count. Otherwise, as it was."""
-    kinds: list[list[_Candidate]] = []
-    for candidate in sorted(candidates, key=lambda c: (c not in chosen, c.time if c in chosen else -c.time)):
-        if candidate.listeners and candidate.time and candidate.feeds < _MANY_FEEDS:
-            alike = (k for k in kinds if candidate.resembles(k[0]) and (candidate in chosen) == (k[0] in chosen))
-            if (kind := next(alike, None)) is None:
-                kinds.append([candidate])
-            else:
-                kind.append(candidate)
-    # With too many to begin with, dropping whole neurons would hide that the board is not the design.
-    kinds = [kind for kind in kinds if kind[0] not in chosen or _may_be_a_stage(kind)][:30]
-    for changed in (*combinations(kinds, 1), *combinations(kinds, 2)):
-        if len(other := set(chosen).symmetric_difference(c for kind in changed for c in kind)) == count:
-            return list(other)
-    return chosen
-
-
-def _may_be_a_stage(kind: Sequence[_Candidate]) -> bool:
-    return all(candidate.feeds <= 1 or not candidate.leaky for candidate in kind)
+    # A node with no leak could be moved without end, and a fast one says nothing of how far the neurons go.
+    reach = np.minimum(reach, 1.0)
+    slowest = np.argmax(np.where(among, times * reach, 0))
+    kept = among & (times * _PARASITIC > times[slowest])
+    return np.flatnonzero(kept & (reach > _WEAK * np.median(reach[kept]))).tolist()

@@ -1,227 +1,331 @@
-"""Each neuron's outputs and leak current against u, and the faults that leave it with no single curve."""
+"""A board's response to each u: how far u can go, which nets follow it, and the curve of each."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from circuit.arrays import Floats, Progress
-from circuit.verification.extraction.bench import Bench, Readings
-from circuit.verification.extraction.feeds import Feed
-from circuit.verification.extraction.states import NotHopfieldError
-from circuit.verification.extraction.survey import CellNets
-from circuit.verification.extraction.wiring import Wiring, swappable
+from circuit.verification.bench import Bench, Steps
+from circuit.verification.layout import Layout
 
-_APART = 0.4
-"""Of the swing. Under half, since a DC solution may lie on the unstable branch, midway between the other two."""
-_BESIDE = np.array([-1, -0.1, -0.03, -0.01, -0.003, 0.003, 0.01, 0.03, 0.1, 1])
-"""Of the span of u. A comparator may have a narrower hysteresis than this by design."""
+SYNAPTIC = "synaptic current"
+"""Stands for a net where none has the shape of a neuron's curve, as with transconductors. No net has a space."""
+POOR_FIT = 0.03
+"""Of the currents that a neuron sends."""
 
+_LEVELS = np.array([-1, 0.03, 0.5, 1])
+_BASE = -0.5
+"""Of half the window. The other neurons rest there, since in their knees they would amplify any sag."""
+_INNER = 0.6
+"""Of the supply. Nearer to a rail, integrators lose their virtual ground and many amplifiers reverse."""
+_WIDENINGS = 4
+_OWN = 3
+"""A net is a neuron's own if that moves it this many times as far as any other does."""
+_MAX_TRACED = 8
 
 _GROUPS = 8
 """Up to this many neurons are swept one at a time. More are swept in groups, since they hardly load each other."""
 _POINTS = 24
 _PASSES = 8
-_SLACK = 0.025
 _FINEST = 1e-6
 """Of the span of u. A comparator's step is not split further."""
 _SMOOTH = 1.5e-3
 """A curve is known well enough when no gap can hide more than this fraction of its swing."""
 
-_MOVED = 0.02
-"""Of the capacitor's own step. A net that moves by more is neither a rail nor a virtual ground."""
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """A first look at a board. Each u is the voltage of its capacitor's moving end, from ground."""
+
+    bench: Bench
+    """With each capacitor turned that way round."""
+    supply: tuple[float, float] | None
+    """The lowest and highest voltage that the amplifiers are given. None in a behavioural deck."""
+    window: Floats
+    """The span of u that was tried, with a row for each neuron."""
+    reach: Floats
+    """The span to which the others can drive it."""
+    nets: list[dict[str, Floats]]
+    """Each neuron's own, at the levels that were tried."""
+    likeliest: list[str | None]
+    """Which of them has the shape of the currents that it sends. None if nothing follows its u."""
+    targets: np.ndarray
+    """The neuron that it sends most to."""
+    still: dict[str, float]
+    returns: Floats
+    """How far its capacitor's other end moves, as a fraction of how far u does."""
+    time_constants: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
+    """Curves against one u, which rises."""
+
     inputs: Floats
-    """u, rising."""
-    outputs: dict[str, Floats]
-    """From the cell's zero."""
-    own_currents: Floats
-    """C·du/dt less the synapses' current. Theory makes it I − u/R."""
+    curves: dict[str, Floats]
 
     def joined(self, other: Sweep) -> Sweep:
         inputs, order = np.unique(np.append(self.inputs, other.inputs), return_index=True)
-        outputs = {net: np.append(values, other.outputs[net])[order] for net, values in self.outputs.items()}
-        return Sweep(inputs, outputs, np.append(self.own_currents, other.own_currents)[order])
+        return Sweep(inputs, {net: np.append(values, other.curves[net])[order] for net, values in self.curves.items()})
 
     def within(self, low: float, high: float) -> Sweep:
-        kept = (self.inputs >= low) & (self.inputs <= high)
-        return Sweep(self.inputs[kept], {net: v[kept] for net, v in self.outputs.items()}, self.own_currents[kept])
+        margin = _FINEST * (high - low)
+        inputs = np.concatenate(
+            [[low], self.inputs[(self.inputs > low + margin) & (self.inputs < high - margin)], [high]]
+        )
+        return Sweep(inputs, {net: self.at(net, inputs) for net in self.curves})
 
-    def knee(self) -> tuple[float, float]:
-        """The span of u in which some output is between 10% and 90% of its range."""
-        ends = []
-        for values in self.outputs.values():
-            travelled = np.append(0, np.cumsum(np.abs(np.diff(values))))
-            ends += np.interp(np.array([0.1, 0.9]) * travelled[-1], travelled, self.inputs).tolist()
-        return min(ends), max(ends)
+    def at(self, net: str, inputs: Floats) -> Floats:
+        return np.interp(inputs, self.inputs, self.curves[net])
 
-    def leak_and_bias(self) -> tuple[float, float]:
-        """1/R and I, from the knee: a clamp may bend the line further out, where the outputs no longer care."""
-        low, high = self.knee()
-        # A steep amplifier's knee is so narrow that rounding would set the slope.
-        margin = max(0.0, 0.02 * np.ptp(self.inputs) - (high - low)) / 2
-        inputs = np.linspace(low - margin, high + margin, 9).clip(self.inputs[0], self.inputs[-1])
-        slope, intercept = np.polyfit(inputs - low, np.interp(inputs, self.inputs, self.own_currents), 1)
-        return float(-slope), float(intercept - slope * low)
+    def inputs_along(self, net: str | None, fractions: Sequence[float]) -> Floats:
+        """The u at which a curve has gone these fractions of its way."""
+        values = self.curves[net] if net else self.inputs
+        travelled = np.append(0, np.cumsum(np.abs(np.diff(values))))
+        return np.interp(np.multiply(fractions, travelled[-1]), travelled, self.inputs)
 
     def uncertainty(self) -> Floats:
         """For each gap between points, how much of a bend it could hide, as a fraction of the swing."""
         gaps, worst = np.diff(self.inputs), np.zeros(len(self.inputs) - 1)
-        for values in self.outputs.values():
+        for values in self.curves.values():
             rises = np.diff(values) / (np.ptp(values) or 1.0)
             turns = np.abs(np.diff(rises / gaps, prepend=0, append=0))
-            turns[[0, -1]] = 0
+            turns[[0, -1]] = 0 if len(gaps) > 2 else np.inf
             worst = np.maximum(worst, np.minimum(np.abs(rises), np.maximum(turns[:-1], turns[1:]) * gaps / 4))
         return worst * (gaps > _FINEST * np.ptp(self.inputs))
 
 
-class Prober:
-    """Measures a board in its neurons' own terms: u and V, whichever way round a cell is built."""
-
-    def __init__(self, bench: Bench, cells: Sequence[CellNets], feeds: Sequence[Sequence[Feed]]) -> None:
-        self.bench, self.cells = bench, cells
-        self.signs = np.array([cell.sign for cell in cells])
-        self.zeros = {net: cell.zero for cell in cells for net in cell.measured}
-        self.nets = list(self.zeros)
-        taps = {net for cell in cells for net in cell.taps}
-        self.conductances = np.zeros((len(cells), len(self.nets)))
-        """Into each neuron from each of `nets`, with the sign of the cell."""
-        columns = {net: at for at, net in enumerate(self.nets)}
-        for i, cell in enumerate(cells):
-            for feed in feeds[i]:
-                if feed.tap in taps and feed.tap != cell.state.reference:
-                    self.conductances[i, columns[feed.tap]] = cell.sign * feed.conductance
-
-    def outputs(self, readings: Readings) -> Floats:
-        return readings.of(self.nets) - list(self.zeros.values())
-
-    def measure(self, inputs: Floats) -> tuple[Floats, Floats]:
-        """At each state, C·du/dt, and the voltage of each of `nets`."""
-        readings = self.bench.held(self.signs * inputs, self.nets)
-        return self.signs * readings.currents, self.outputs(readings)
-
-    def sweep(self, grids: Floats, rest: Floats) -> list[Sweep]:
-        """Each neuron over its row of `grids`, while the others stay at `rest`."""
-        size, points = grids.shape
-        groups = min(size, _GROUPS)
-        inputs = np.tile(rest, (groups, points, 1))
-        for i in range(size):
-            inputs[i % groups, :, i] = grids[i]
-        currents, outputs = self.measure(inputs.reshape(-1, size))
-        own = currents - outputs @ self.conductances.T
-        sweeps = []
-        for i, cell in enumerate(self.cells):
-            rows = slice(i % groups * points, (i % groups + 1) * points)
-            curves = {net: outputs[rows, self.nets.index(net)] for net in cell.measured}
-            sweeps.append(Sweep(grids[i], curves, own[rows, i]))
-        return sweeps
-
-    def windows(self, sweeps: Sequence[Sweep], start: Floats | None) -> Floats:
-        """For each neuron, the lowest and highest u that matter: its knee, its start, and wherever it can be driven."""
-        curves = {net: values for sweep in sweeps for net, values in sweep.outputs.items()}
-        extremes = self.conductances[:, None] * np.array([(curves[n].min(), curves[n].max()) for n in self.nets]).T
-        drives = np.column_stack([extremes.min(axis=1).sum(axis=1), extremes.max(axis=1).sum(axis=1)])
-        windows = []
-        for i, sweep in enumerate(sweeps):
-            (leak, bias), (low, high) = sweep.leak_and_bias(), sweep.knee()
-            points = [2 * low - high, 2 * high - low] + ([] if start is None else [start[i]])
-            points[:2] = np.clip(points[:2], *self.cells[i].bounds)
-            if leak > 0:
-                points += ((drives[i] + bias) / leak).tolist()
-            margin = 0.03 * np.ptp(points)
-            windows.append((min(points) - margin, max(points) + margin))
-        return np.array(windows)
+def misfit(values: Floats, *shapes: Floats) -> float:
+    """The fraction of the variation of `values`, in any number of columns, that the shapes do not account for."""
+    values, basis = values - values.mean(axis=0), np.column_stack([shape - shape.mean() for shape in shapes])
+    rest = values - basis @ np.linalg.lstsq(basis, values, rcond=1e-9)[0]
+    return float(np.linalg.norm(rest) / (np.linalg.norm(values) or 1.0))
 
 
-def trace_curves(prober: Prober, start: Floats | None, progress: Progress) -> list[Sweep]:
-    """Sweep again and again, with new points where the curves bend and where u turns out to reach further."""
-    windows = np.array([cell.window for cell in prober.cells])
-    rest = windows.mean(axis=1)
-    sweeps = prober.sweep(np.linspace(windows[:, 0], windows[:, 1], _POINTS + 1, axis=1), rest)
-    for done in range(1, _PASSES):
-        progress("Measuring the amplifiers", done / _PASSES)
-        windows = prober.windows(sweeps, start)
-        if all(_is_known(sweep, *window) for sweep, window in zip(sweeps, windows, strict=True)):
+def sent_currents(steps: Steps) -> Floats:
+    """What each neuron sends into each other at each level, as a fraction of what all send into that one."""
+    changes = steps.current_changes
+    others = changes * (1 - np.eye(len(changes)))[:, None]
+    spans = np.ptp(others, axis=1)
+    # Less than this comes through any supply's resistance.
+    significant = spans > 1e-3 * spans.sum(axis=0) / len(changes) + 1e-6 * np.ptp(changes, axis=1).diagonal()
+    return others * (significant / np.maximum(np.sum(spans * significant, axis=0), 1e-300))[:, None]
+
+
+def survey(bench: Bench, layout: Layout) -> Survey:
+    """Step one u at a time, over a window that grows until it holds all that the neurons can do to each other."""
+    resting = bench.operating_point(layout.nets)
+    supply = _supply(bench, layout, resting.voltages)
+    if supply:
+        grounded = np.array([state.reference in layout.rails for state in bench.states])
+        middles = grounded * (np.mean(supply) - resting.of(state.reference for state in bench.states)[0])
+        bounds = middles[:, None] + np.ptp(supply) / 2 * np.array([-1, 1])
+        window = _widened(bounds, _INNER)
+    else:
+        bounds = np.tile([-np.inf, np.inf], (len(bench.states), 1))
+        window = np.ones_like(bounds) * [-1, 1] * max(1.0, 1.5 * np.abs(resting.states).max())
+    for _ in range(_WIDENINGS):
+        middles, halves = window.mean(axis=1), np.ptp(window, axis=1) / 2
+        steps = bench.stepped(middles + _BASE * halves, middles + np.outer(_LEVELS, halves), layout.nets)
+        reach = np.clip(_reach(steps, window), bounds[:, :1], bounds[:, 1:])
+        found = _surveyed(bench, layout, steps, supply, window, reach)
+        # A knee may lie beyond the window, or be far wider than it.
+        unseen = [
+            [not net or (not supply and _is_straight(own[net]))]
+            for net, own in zip(found.likeliest, found.nets, strict=True)
+        ]
+        wider = np.where(unseen, bounds if supply else _widened(window, 5), window)
+        wider = np.column_stack([np.minimum(wider, reach)[:, 0], np.maximum(wider, reach)[:, 1]])
+        if np.all(np.ptp(wider, axis=1) < 1.03 * np.ptp(window, axis=1)):
             break
-        grids = np.array([_next_points(sweep, *window) for sweep, window in zip(sweeps, windows, strict=True)])
-        sweeps = [old.joined(new) for old, new in zip(sweeps, prober.sweep(grids, rest), strict=True)]
-    return [sweep.within(*_covering(sweep, *window)) for sweep, window in zip(sweeps, windows, strict=True)]
+        window = np.clip(np.where(wider != window, _widened(wider, 1.05), window), bounds[:, :1], bounds[:, 1:])
+    return found
 
 
-def _covering(sweep: Sweep, low: float, high: float) -> tuple[float, float]:
-    """The nearest points of a sweep outside a window."""
-    below, above = sweep.inputs[sweep.inputs <= low], sweep.inputs[sweep.inputs >= high]
-    return below.max(initial=sweep.inputs[0]), above.min(initial=sweep.inputs[-1])
+def _widened(spans: Floats, factor: float) -> Floats:
+    middles = spans.mean(axis=-1, keepdims=True)
+    return middles + factor * (spans - middles)
 
 
-def _is_known(sweep: Sweep, low: float, high: float) -> bool:
-    slack = _SLACK * (high - low)
-    covered = sweep.inputs[0] <= low + slack and sweep.inputs[-1] >= high - slack
-    return bool(covered and sweep.within(*_covering(sweep, low, high)).uncertainty().max() <= _SMOOTH)
+def _is_straight(values: Floats) -> bool:
+    return misfit(values, np.append(_BASE, _LEVELS)) < 0.15
 
 
-def _next_points(sweep: Sweep, low: float, high: float) -> Floats:
-    slack = _SLACK * (high - low)
-    beyond = [np.linspace(low, sweep.inputs[0], 5)[:-1]] if low + slack < sweep.inputs[0] else []
-    beyond += [np.linspace(high, sweep.inputs[-1], 5)[:-1]] if high - slack > sweep.inputs[-1] else []
-    sweep = sweep.within(*_covering(sweep, low, high))
-    # A gap's error goes as the square of its width, so its fraction of new points goes as the root of its uncertainty.
-    need = np.maximum(np.sqrt(sweep.uncertainty() / _SMOOTH) - 0.7, 1e-6)
+def _supply(bench: Bench, layout: Layout, volts: Mapping[str, Floats]) -> tuple[float, float] | None:
+    """From the pins of the models nearest to the capacitors, or else from the rails, if there are transistors."""
+    distances = layout.distances({net for state in bench.states for net in state.ends} - layout.rails.keys(), ())
+    models = {each: nets for each in distances if each.call and len(nets := layout.nets_of(each)) > 3}
+    nearest = min((distances[each] for each in models), default=0)
+    levels = [volts[net][0] for each, nets in models.items() if distances[each] == nearest for net in nets]
+    if not np.any(levels) and any(part.kind in "QMJ" for part in bench.parts):
+        levels = list(layout.rails.values())
+    low, high = min(levels, default=0.0), max(levels, default=0.0)
+    return (float(low), float(high)) if high - low > 0.5 else None
+
+
+def _surveyed(
+    bench: Bench, layout: Layout, steps: Steps, supply: tuple[float, float] | None, window: Floats, reach: Floats
+) -> Survey:
+    halves, size = np.ptp(window, axis=1) / 2, len(window)
+    responses = {net: steps.split(steps.readings.voltages[net]) for net in layout.nets}
+    movements = {net: np.ptp(values, axis=1) for net, values in responses.items()}
+    ends = {net for state in bench.states for net in state.ends}
+    floor = 1e-3 * np.median(np.max([each for net, each in movements.items() if net not in ends] or [halves], axis=0))
+    nets: list[dict[str, Floats]] = [{} for _ in range(size)]
+    for net, moves in movements.items():
+        *others, owner = np.argsort(moves)
+        if net not in ends and moves[owner] > max(
+            floor, 1e-6 * halves[owner], _OWN * moves[others[-1]] if others else 0
+        ):
+            nets[owner][net] = responses[net][owner]
+    # The reference is the end that others share, or else the one that stands still in the inner levels.
+    uses = Counter(net for state in bench.states for net in state.ends)
+    uses.update(dict.fromkeys(layout.rails, size))
+    inner, states, returns, signs = [0, 2, 3], [], [], []
+    for i, state in enumerate(bench.states):
+        node, reference = (responses[net][i, inner] for net in state.ends)
+        turned = (
+            np.ptp(reference) > np.ptp(node)
+            if uses[state.node] == uses[state.reference]
+            else uses[state.node] > uses[state.reference]
+        )
+        node, reference = (reference, node) if turned else (node, reference)
+        state = replace(state, node=state.reference, reference=state.node) if turned else state
+        states.append(replace(state, level=float(np.median(reference))))
+        returns.append(np.ptp(reference) / halves[i])
+        signs.append(-1 if turned else 1)
+    sent, own = sent_currents(steps), np.einsum("ili->il", steps.split(steps.readings.currents))
+    window, reach = (
+        np.sort(np.c_[signs] * span + np.c_[[state.level for state in states]]) for span in (window, reach)
+    )
+    return Survey(
+        bench=replace(bench, states=states),
+        supply=supply,
+        window=window,
+        reach=reach,
+        nets=nets,
+        likeliest=[_likeliest(own_nets, currents) for own_nets, currents in zip(nets, sent, strict=True)],
+        targets=np.ptp(sent, axis=1).argmax(axis=1),
+        still={
+            net: float(np.median(responses[net]))
+            for net, moves in movements.items()
+            if moves.max() < 0.02 * halves.min()
+        },
+        returns=np.array(returns),
+        time_constants=np.abs([state.farads for state in states]) * 2 * halves / np.maximum(np.ptp(own, axis=1), 1e-30),
+    )
+
+
+def _reach(steps: Steps, window: Floats) -> Floats:
+    """Where each node's own current cancels the most that the others can send, either way."""
+    changes, order = steps.current_changes, np.argsort(np.append(_BASE, _LEVELS))
+    others = changes * (1 - np.eye(len(changes)))[:, None]
+    inputs, own = (
+        np.einsum("ili->il", steps.split(v))[:, order] for v in (steps.readings.states, steps.readings.currents)
+    )
+
+    def highest(inputs: Floats, currents: Floats) -> float:
+        at = min(int(np.flatnonzero(currents > 0).max(initial=0)), len(inputs) - 2)
+        slope = (currents[at + 1] - currents[at]) / (inputs[at + 1] - inputs[at])
+        return inputs[at] - currents[at] / slope if slope < 0 else inputs[-1 if currents[-1] > 0 else 0]
+
+    down, up = others.min(axis=1).sum(axis=0), others.max(axis=1).sum(axis=0)
+    spans = [
+        (-highest(-u[::-1], -(f + low)[::-1]), highest(u, f + high))
+        for u, f, low, high in zip(inputs, own, down, up, strict=True)
+    ]
+    limit = _widened(window, 100)  # a node with next to no leak
+    return np.clip(np.sort(spans), limit[:, :1], limit[:, 1:])
+
+
+def _likeliest(nets: Mapping[str, Floats], sent: Floats) -> str | None:
+    if not sent.any():  # it feeds no other neuron
+        return max(nets, key=lambda net: (not _is_straight(nets[net]), np.ptp(nets[net])), default=None)
+    misfits = {net: misfit(sent, values) for net, values in nets.items()}
+    if (best := min(misfits.values(), default=1.0)) > 0.5:
+        return SYNAPTIC
+    return max((net for net in nets if misfits[net] <= best + 0.005), key=lambda net: np.ptp(nets[net]))
+
+
+def trace_curves(found: Survey, visited: Floats, progress: Progress) -> list[Sweep]:
+    """Sweep again and again, with new points where the curves bend. `visited` is the span of u that a run may see."""
+    size = len(found.nets)
+    signals = [_signals(own, net) for own, net in zip(found.nets, found.likeliest, strict=True)]
+    # Another neuron's current shows this one's curve only while no third moves.
+    alone = size <= _GROUPS or SYNAPTIC in found.likeliest
+    signals = [[*nets, SYNAPTIC] if alone and size > 1 else nets for nets in signals]
+    whole = hull(found.window, visited)
+    sweeps = _swept(found, signals, np.linspace(*whole.T, _POINTS + 1, axis=1), size if alone else _GROUPS)
+    for done in range(1, _PASSES + 1):
+        progress("Measuring the amplifiers", done / _PASSES)
+        cropped = [sweep.within(*span) for sweep, span in zip(sweeps, windows(found, sweeps, visited, 3), strict=True)]
+        refined = [_without_idle_current(sweep, net) for sweep, net in zip(cropped, found.likeliest, strict=True)]
+        if done == _PASSES or all(sweep.uncertainty().max() <= _SMOOTH for sweep in refined):
+            break
+        more = _swept(found, signals, np.array([_next_points(sweep) for sweep in refined]), size if alone else _GROUPS)
+        sweeps = [old.joined(new) for old, new in zip(sweeps, more, strict=True)]
+    return cropped
+
+
+def hull(*spans: Floats) -> Floats:
+    return np.column_stack([np.min(spans, axis=(0, 2)), np.max(spans, axis=(0, 2))])
+
+
+def knees(found: Survey, sweeps: Sequence[Sweep]) -> Floats:
+    """For each neuron, the span of u in which its curve goes from 10% to 90% of its way."""
+    return np.array([sweep.inputs_along(net, (0.1, 0.9)) for sweep, net in zip(sweeps, found.likeliest, strict=True)])
+
+
+def windows(found: Survey, sweeps: Sequence[Sweep], visited: Floats, knee_widths: float) -> Floats:
+    """For each neuron, the u that matter: wherever it can go, and its knee, widened so many times."""
+    knee = np.clip(_widened(knees(found, sweeps), knee_widths), found.window[:, :1], found.window[:, 1:])
+    swept = np.array([sweep.inputs[[0, -1]] for sweep in sweeps])
+    spans = hull(knee, visited)
+    # A comparator that nothing drives still needs a span.
+    spans = hull(
+        _widened(spans, 1.04), spans.mean(axis=1, keepdims=True) + 1e-4 * np.ptp(swept, axis=1)[:, None] * [-1, 1]
+    )
+    return np.clip(spans, swept[:, :1], swept[:, 1:])
+
+
+def _signals(nets: Mapping[str, Floats], likeliest: str | None) -> list[str]:
+    """The nets that may be outputs."""
+    if likeliest not in nets:
+        return []
+    alike = [net for net in nets if misfit(nets[net], nets[likeliest]) < 0.5]
+    return sorted(alike, key=lambda net: (net != likeliest, -np.ptp(nets[net])))[:_MAX_TRACED]
+
+
+def _without_idle_current(sweep: Sweep, likeliest: str | None) -> Sweep:
+    """Where a net has the curve's shape, the current is not worth refining: it may be mere noise."""
+    curves = {net: values for net, values in sweep.curves.items() if net != SYNAPTIC or net == likeliest}
+    return Sweep(sweep.inputs, curves)
+
+
+def _swept(found: Survey, signals: Sequence[Sequence[str]], grids: Floats, groups: int) -> list[Sweep]:
+    """Each neuron over its row of `grids`, while the others rest near the middle of their reach."""
+    size, points = grids.shape
+    inputs = np.tile(found.reach @ [0.55, 0.45], (groups, points, 1))
+    for i in range(size):
+        inputs[i % groups, :, i] = grids[i]
+    readings = found.bench.held(inputs.reshape(-1, size), {net for nets in signals for net in nets} - {SYNAPTIC})
+    sweeps = []
+    for i, nets in enumerate(signals):
+        rows = slice(i % groups * points, (i % groups + 1) * points)
+        volts = {**readings.voltages, SYNAPTIC: readings.currents[:, found.targets[i]]}
+        sweeps.append(Sweep(grids[i], {net: volts[net][rows] for net in nets}))
+    return sweeps
+
+
+def _next_points(sweep: Sweep) -> Floats:
+    # A gap's error goes as the square of its width, so its share of new points goes as the root of its uncertainty.
+    need = np.maximum(np.sqrt(sweep.uncertainty() / _SMOOTH) - 0.7, 1e-6 * np.diff(sweep.inputs) / np.ptp(sweep.inputs))
     counts = np.zeros(len(need), dtype=int)
-    for _ in range(_POINTS - 4 * len(beyond)):
+    for _ in range(_POINTS):
         counts[np.argmax(need / (counts + 1))] += 1
     between = [np.linspace(sweep.inputs[k], sweep.inputs[k + 1], counts[k] + 2)[1:-1] for k in np.flatnonzero(counts)]
-    return np.sort(np.concatenate(beyond + between))
-
-
-def refuse_moving_return(prober: Prober, wiring: Wiring) -> None:
-    """One capacitor alone that returns to a moving net, with no virtual ground at its other end, is miswired."""
-    floating = [(i, cell.state) for i, cell in enumerate(prober.cells) if cell.state.reference not in wiring.rails]
-    if not len(floating) == 1 < len(prober.cells):
-        return
-    ((i, state),) = floating
-    windows = np.array([cell.window for cell in prober.cells])
-    inputs = np.linspace(windows[:, 0], windows[:, 1], 7)[1:-1]
-    ends = prober.bench.held(prober.signs * inputs, ()).of([state.node, state.reference])
-    if np.all(np.ptp(ends, axis=0) > _MOVED * np.ptp(inputs[:, i])):
-        raise NotHopfieldError(
-            f"{state.name}, the capacitor of the neuron on {state.node}, returns to {state.reference}, which moves; "
-            "the other neurons' return to ground or a supply",
-            state.name,
-        )
-
-
-def refuse_wide_latches(prober: Prober, wiring: Wiring) -> None:
-    """An amplifier with positive feedback has hysteresis: its output differs on the way up and on the way down."""
-    windows = np.array([cell.window for cell in prober.cells])
-    _refuse(prober, wiring, np.linspace(windows[:, 0], windows[:, 1], 8))
-
-
-def refuse_narrow_latches(prober: Prober, wiring: Wiring, sweeps: Sequence[Sweep]) -> None:
-    """A high gain makes the hysteresis narrow. It then lies beside a jump in the curve."""
-    jumps = [np.max([np.abs(np.diff(v)) / (np.ptp(v) or 1.0) for v in s.outputs.values()], axis=0) for s in sweeps]
-    if max(jump.max() for jump in jumps) > _APART:
-        columns = [
-            np.clip(sweep.inputs[jump.argmax()] + _BESIDE * np.ptp(sweep.inputs), *sweep.inputs[[0, -1]])
-            for sweep, jump in zip(sweeps, jumps, strict=True)
-        ]
-        _refuse(prober, wiring, np.column_stack(columns))
-
-
-def _refuse(prober: Prober, wiring: Wiring, upwards: Floats) -> None:
-    _, outputs = prober.measure(np.vstack([upwards, upwards[::-1]]))
-    rising, falling = np.split(outputs, 2)
-    gaps = np.abs(rising - falling[::-1]).max(axis=0) > _APART * np.ptp(outputs, axis=0)
-    for cell in prober.cells:
-        if latched := [net for net in cell.measured if gaps[prober.nets.index(net)]]:
-            # Where all the outputs latch, the cause is the amplifier that reads u.
-            readers = wiring.listeners.get(cell.state.node) if len(latched) == len(cell.measured) > 1 else None
-            capacitor = cell.state.capacitors[0]
-            name = swappable(readers[0], capacitor) if readers else wiring.amplifier_at(latched[0], capacitor)
-            net = next((net for net in latched if wiring.amplifier_at(net, capacitor) == name), latched[0])
-            raise NotHopfieldError(f"{name} latches: {net} depends on its past. Are its inputs swapped?", name)
+    return np.concatenate(between)
