@@ -1,6 +1,6 @@
 """Op-amp boards with 1% parts, written as an engineer would, and the single faults that can be put into them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -33,8 +33,6 @@ class Sample:
     design: circuit.Design
     parts: dict
     """For each name, its nodes and its value. An op-amp's value is its gain-bandwidth."""
-    culprits: set = field(default_factory=set)
-    neurons: tuple = ()
 
     @property
     def deck(self):
@@ -48,9 +46,23 @@ class Sample:
         (folder / "board.cir").write_text(self.deck)
         return circuit.verify(folder / "board.cir", self.design if against else None)
 
-    def blames_only_the_culprit(self, report):
-        named = [f for f in report.findings if f.severity == "fail" and (f.parts or f.neurons)]
-        return bool(named) and all(set(f.parts) == self.culprits and f.neurons == self.neurons for f in named)
+
+@dataclass
+class Fault:
+    kind: str
+    part: str
+    neurons: tuple
+
+    def is_named_in(self, report):
+        """A part that is missing has no name, and its neurons stand for it."""
+        failures = [finding for finding in report.findings if finding.severity == "fail"]
+        if self.kind == "missing":
+            return any(finding.repair and finding.neurons == self.neurons for finding in failures)
+        return self.part in blamed(report)
+
+
+def blamed(report):
+    return {part for finding in report.findings if finding.severity == "fail" for part in finding.parts}
 
 
 def sound_board(rng, size, spread=0.01):
@@ -83,13 +95,29 @@ def sound_board(rng, size, spread=0.01):
     return Sample(circuit.Design(network), parts)
 
 
-def faulty_board(rng, size, fault):
+def faulty_board(rng, size, kind):
     sample = sound_board(rng, size)
+    return sample, *with_faults(sample, rng, [kind])
+
+
+def with_faults(sample, rng, kinds):
+    """Each in another part."""
+    faults = []
+    for kind in map(str, kinds):
+        while (fault := _seeded(sample, rng, kind, {other.part for other in faults})) is None:
+            pass
+        faults.append(fault)
+    return faults
+
+
+def _seeded(sample, rng, fault, taken):
     network, parts, up = sample.design.network, sample.parts, rng.random() < 0.5
     i, j = (rng.choice(np.argwhere(network.weights.dense())) + 1).tolist()
     name = {"capacitor": f"C{i}", "leak": f"RL{i}", "slow": f"X{'A' if up else 'B'}{j}"}.get(fault, f"R{i}_{j}")
     if fault == "slow" and not (network.weights.dense()[:, j - 1] < 0).any():  # an idle inverter may be slow
         name = f"XA{j}"
+    if name in taken:
+        return None
     nodes, value = parts[name]
     if fault == "reversed":
         nodes = nodes.replace("vb", "v") if "vb" in nodes else nodes.replace("v", "vb")
@@ -106,9 +134,7 @@ def faulty_board(rng, size, fault):
     parts[name] = (nodes, value)
     if fault == "missing":
         del parts[name]
-    sample.culprits = {name} & parts.keys()
-    sample.neurons = {"capacitor": (i,), "leak": (i,), "slow": (j,)}.get(fault, (i, j))
-    return sample
+    return Fault(fault, name, {"capacitor": (i,), "leak": (i,), "slow": (j,)}.get(fault, (i, j)))
 
 
 def six_neurons(seed):

@@ -18,9 +18,9 @@ from circuit.model.technology import OpAmp
 from circuit.spice.deck import read_deck
 from circuit.spice.stand_ins import with_given_figures
 from circuit.units import Value, fraction_value, time_allowed
+from circuit.verification.bench import TIME_LIMIT
 from circuit.verification.capture import check_capture
 from circuit.verification.deck import DeckVerifier
-from circuit.verification.bench import TIME_LIMIT
 from circuit.verification.findings import Check, Finding, OutOfTimeError, Verdict, timed
 from circuit.verification.matching import CAPACITOR_TOLERANCE
 from circuit.verification.reading import downgraded, left_out

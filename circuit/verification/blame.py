@@ -6,51 +6,33 @@ whole mended deck, and the search goes on from that deck, so that several faults
 
 from __future__ import annotations
 
-import os
-from collections import Counter
+import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import combinations, islice
 
 import numpy as np
 
-from circuit.arrays import Floats, Progress
-from circuit.spice.deck import GROUND, Deck
+from circuit.arrays import Progress
+from circuit.spice.deck import Deck
 from circuit.spice.ngspice import NgspiceError, StoppedError
 from circuit.verification.comparison import CURVE_CHECKS, Comparison, Gap, Symptom
-from circuit.verification.layout import Component, cite
+from circuit.verification.layout import Component
 from circuit.verification.matching import Match
 from circuit.verification.probe import Probe, score
-from circuit.verification.repairs import (
-    Repair,
-    Value,
-    buffered,
-    conforming,
-    has_value,
-    recapacitated,
-    removed,
-    rewired,
-    steadied,
-    swaps,
-    together,
-)
+from circuit.verification.repairs import Repair, conforming, recapacitated
+from circuit.verification.suspects import Suspects
 
 _MAX_REPAIRS = 8
 _MAX_MISSES = 2
 """Places at which no repair is found, before the search is given up."""
 _MAX_STEPPED = 8
-_MAX_SUSPECTS = 14
 _MAX_CONFIRMED = 4
 _MAX_CONFORMING = 4
-_WORK = 4e5
-"""Changes that are tried, times the parts in the deck. With the two below it bounds the time that a search takes."""
-_MIN_TRIALS, _MAX_TRIALS = 60, 1200
 _NEARLY = 0.7
 """A change that gains this fraction of what the best does may be equivalent to it."""
 
-_Trial = Repair | Value
+_SECOND_THOUGHTS = 4
+"""Batches of trials that may be spent in looking for a better repair than one that leaves something wrong nearby."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,35 +55,44 @@ class Cause:
     closed: dict[Gap, Symptom]
 
 
+_Step = tuple[Cause, Examined]
+
+
 @dataclass(frozen=True, eq=False)
 class Search:
     """`examine` measures a changed deck, and gives None if that has no neurons to compare."""
 
     examine: Callable[[Deck], Examined | None]
     time_limit: float
+    patience: float
+    """For how many seconds each repair is looked for, once the likeliest changes have been tried."""
     progress: Progress
 
     def causes(self, found: Examined) -> tuple[list[Cause], Examined]:
         """What accounts for the gaps, and the deck with all of it mended."""
         causes: list[Cause] = []
         missed: list[tuple[int, int]] = []
-        left = int(np.clip(_WORK / len(found.match.board.deck.parts), _MIN_TRIALS, _MAX_TRIALS))
         for _ in range(_MAX_REPAIRS):
-            if not found.gaps:
+            self.progress(f"Looking for repair {len(causes) + 1}" if causes else "Looking for a repair", None)
+            if not (found.gaps and (step := self._next_repair(found, missed, is_first=not causes))):
                 break
-            self.progress("Looking for a repair" if not causes else f"Looking for repair {len(causes) + 1}", None)
-            step = self._of_capacitors(found)
-            while not step and len(missed) < _MAX_MISSES and left > 0 and (suspects := self._suspects(found, missed)):
-                step, spent = self._by_probe(found, suspects, left)
-                left -= spent
-                missed += [] if step else [suspects.synapse]
-            if not (step := step or self._by_twins(found)):
-                break
-            causes = _joined(causes, step[0])
-            found = step[1]
+            causes, found = _joined(causes, step[0]), step[1]
         return [cause for cause in causes if _stands(cause, found.gaps)], found
 
-    def _of_capacitors(self, found: Examined) -> tuple[Cause, Examined] | None:
+    def _next_repair(self, found: Examined, missed: list[tuple[int, int]], is_first: bool) -> _Step | None:
+        """Adds to `missed` the synapses around which it found none."""
+        deadline = time.monotonic() + self.patience
+        step = self._of_capacitors(found)
+        if not step and is_first and (centred := _from_mid_supply(found)) and (suspects := self._suspects(centred, ())):
+            step = self._by_probe(found, suspects, deadline=0)
+        while not step and len(missed) < _MAX_MISSES and time.monotonic() < deadline:
+            if not (suspects := self._suspects(found, missed)):
+                break
+            if not (step := self._by_probe(found, suspects, deadline)):
+                missed.append(suspects.synapse)
+        return step or self._by_twins(found)
+
+    def _of_capacitors(self, found: Examined) -> _Step | None:
         """No DC current tells a capacitor's value, which is simply read."""
         match = found.match
         wrong = [gap.neurons[0] for gap in found.gaps if gap.check == "capacitors"]
@@ -120,7 +111,7 @@ class Search:
                 return Cause(repairs, step[0].closed), step[1]
         return None
 
-    def _by_twins(self, found: Examined) -> tuple[Cause, Examined] | None:
+    def _by_twins(self, found: Examined) -> _Step | None:
         """For what the probe cannot see, such as a reset or a capacitor's return."""
         board = found.match.board
         nets = {
@@ -138,95 +129,68 @@ class Search:
             return None
         return next(filter(None, (self._confirmed(found, [repair]) for repair in near[:_MAX_CONFORMING])), None)
 
-    def _suspects(self, found: Examined, missed: Sequence[tuple[int, int]]) -> _Suspects | None:
+    def _suspects(self, found: Examined, missed: Sequence[tuple[int, int]]) -> Suspects | None:
         """Around the synapse, or the neuron, whose current is most wrong, of those that have a gap."""
-        match, size = found.match, len(found.match.board.neurons)
-        # A weight is measured against its own amplifier's output, so it can be mended while that is still wrong.
-        for checks in (("equations", "synapses", "resistances", "bias"), CURVE_CHECKS):
-            gaps = {
-                g: s
-                for g, s in found.gaps.items()
-                if g.check in checks or (g.check in CURVE_CHECKS and not _is_everywhere(g, found))
-            }
-            wrong = np.zeros((size, size), dtype=bool)
-            for gap in gaps:
-                wrong[gap.neurons[0], gap.neurons[-1]] = True
-                if gap.check in ("equations", *CURVE_CHECKS):
-                    wrong[:, gap.neurons[0]] = True
-                    wrong[gap.neurons[0]] |= gap.check == "equations"
+        match = found.match
+        for gaps, wrong in _by_priority(found):
             for i, j in missed:
                 wrong[:, j] = wrong[i] = False
-            if wrong.any():
+            if not wrong.any():
+                continue
+            stepped = np.argsort(-2 * wrong.sum(axis=0) - wrong.any(axis=1), kind="stable")[:_MAX_STEPPED]
+            probe = Probe(match, match.board.bench(self.time_limit), sorted(stepped.tolist()), gaps)
+            try:
+                errors = probe.by_synapse(probe.errors_before)
+            except NgspiceError:
+                return None
+            into, source = np.unravel_index(np.argmax(np.where(wrong, errors, -1)), wrong.shape)
+            return Suspects(probe, (int(into), int(source)), gaps)
+        return None
+
+    def _by_probe(self, found: Examined, suspects: Suspects, deadline: float) -> _Step | None:
+        """The best repair of the likeliest kind that has one. Values are tried whatever the `deadline`."""
+        probe, layout, before = suspects.probe, found.match.board.layout, suspects.probe.errors_before
+        limit = max(probe.by_synapse(before)[suspects.synapse] / 2, 0.4)
+        gains: dict[Repair, float] = {}
+        best, judged = None, set[Repair]()
+        for at, batch in enumerate(suspects.batches()):
+            results = probe.bench.map(probe.tried, batch, lambda _: "Trying repairs", self.progress)
+            for repair, errors in filter(None, results):
+                if probe.by_synapse(errors)[suspects.synapse] < limit:
+                    # Of changes that do as well, the smallest comes first, or one that makes a part like its twins.
+                    preference = 0.2 * repair.conformity - 0.3 * repair.extent(layout)
+                    gains[repair] = round(score(before) - score(errors) + preference, 1)
+            fresh = sorted(gains.keys() - judged, key=lambda repair: (-gains[repair], list(gains).index(repair)))
+            floor = gains[best[0].repairs[0]] if best else _NEARLY * max(map(gains.__getitem__, fresh), default=0)
+            nearly = _one_for_each_culprit([repair for repair in fresh if gains[repair] > max(floor, 0)])
+            judged.update(fresh)
+            best = self._confirmed(found, nearly[:_MAX_CONFIRMED]) or best
+            is_late = at > 0 and time.monotonic() > deadline
+            if is_late or (best and (at >= _SECOND_THOUGHTS or not _is_partial(*best, suspects.synapse))):
                 break
-        else:
-            return None
-        stepped = np.argsort(-2 * wrong.sum(axis=0) - wrong.any(axis=1), kind="stable")[:_MAX_STEPPED]
-        probe = Probe(match, match.board.bench(self.time_limit), sorted(stepped.tolist()), gaps)
-        try:
-            errors = probe.by_synapse(probe.errors_before)
-        except NgspiceError:
-            return None
-        i, j = np.unravel_index(np.argmax(np.where(wrong, errors, -1)), wrong.shape)
-        return _Suspects(probe, (int(i), int(j)), gaps)
+        return best
 
-    def _by_probe(
-        self, found: Examined, suspects: _Suspects, allowed: int
-    ) -> tuple[tuple[Cause, Examined] | None, int]:
-        """The likelier kinds of change are tried first. Also how many were."""
-        probe, spent, before = suspects.probe, 0, score(suspects.probe.errors_before)
-        limit = max(probe.by_synapse(probe.errors_before)[suspects.synapse] / 2, 0.4)
-        ranked: list[tuple[float, Repair]] = []
-        refused: set[Repair] = set()
-        fallback = None
-        for trials in suspects.trials():
-            tried = _tried(probe, list(islice(trials, max(allowed - spent, 0))), self.progress)
-            spent += sum(4 if isinstance(trial, Value) else 1 for trial, _ in tried)
-            results = [
-                result for _, result in tried if result and probe.by_synapse(result[1])[suspects.synapse] < limit
-            ]
-            # Of changes that do as well as each other, the smallest, or one that makes a part like its twins, comes first.
-            ranked += [
-                (before - score(errors) + 0.2 * repair.conformity - 0.3 * _extent(repair, found), repair)
-                for repair, errors in results
-            ]
-            ranked.sort(key=lambda pair: -round(pair[0], 1))
-            nearly = [repair for gain, repair in ranked if gain >= _NEARLY * ranked[0][0] > 0 and repair not in refused]
-            if step := self._confirmed(found, _one_for_each_culprit(nearly)[:_MAX_CONFIRMED]):
-                fallback = step
-                # A change that leaves something wrong nearby may only be making up for a fault of a later kind.
-                if _stands(step[0], [gap for gap in step[1].gaps if not _is_everywhere(gap, step[1])]):
-                    break
-            else:
-                refused.update(nearly)
-        return fallback, spent
-
-    def _confirmed(self, found: Examined, repairs: Sequence[Repair]) -> tuple[Cause, Examined] | None:
-        """Those that close the most gaps, and open none but where a flaw had hidden them."""
-        deck, hidden = found.match.board.deck, {gap.neurons[0] for gap in found.gaps if gap.check == "equations"}
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            outcomes = dict(zip(repairs, pool.map(self._examined, (r.mended(deck) for r in repairs)), strict=True))
+    def _confirmed(self, found: Examined, repairs: Sequence[Repair]) -> _Step | None:
+        """Of these, those that leave the fewest gaps when the whole deck is measured again."""
+        decks = [repair.mended(found.match.board.deck) for repair in repairs]
+        outcomes = found.match.board.bench(self.time_limit).map(
+            self._examined, decks, lambda _: "Confirming a repair", self.progress
+        )
         good = {
-            repair: after
-            for repair, after in outcomes.items()
-            if after and found.gaps.keys() - after.gaps.keys()
-            if all(
-                symptom.size < 3 * found.match.tolerance
-                and gap.check in CURVE_CHECKS
-                or hidden.intersection(gap.neurons)
-                and gap.check not in ("equations", "outputs")
-                for gap, symptom in after.gaps.items()
-                if gap not in found.gaps
-            )
+            repair: after for repair, after in zip(repairs, outcomes, strict=True) if after and _improves(found, after)
         }
         if not good:
             return None
+        # Any current can be cancelled by one more resistor. That is no rival to putting a part right.
+        righted = [
+            after for repair, after in good.items() if repair.culprits and (repair.conformity > 0 or not repair.value)
+        ]
+        if any(_weights_wrong(after) <= min(map(_weights_wrong, good.values())) for after in righted):
+            good = {repair: after for repair, after in good.items() if repair.culprits}
         fewest = min(len(after.gaps) for after in good.values())
         best = [repair for repair, after in good.items() if len(after.gaps) == fewest]
         if any(repair.conformity > 0 for repair in best):
             best = sorted((repair for repair in best if repair.conformity >= 0), key=lambda repair: -repair.conformity)
-        # Any current can be cancelled by another resistor. That is no rival to putting a part right.
-        if any(repair.culprits and (repair.conformity > 0 or not repair.value) for repair in best):
-            best = [repair for repair in best if repair.culprits]
         after = good[best[0]]
         best = [repair for repair in best if good[repair].gaps.keys() == after.gaps.keys()]
         return Cause(best, {gap: symptom for gap, symptom in found.gaps.items() if gap not in after.gaps}), after
@@ -240,20 +204,54 @@ class Search:
             return None
 
 
-def _tried(
-    probe: Probe, trials: Sequence[_Trial], progress: Progress
-) -> list[tuple[_Trial, tuple[Repair, Floats] | None]]:
-    def result(trial: _Trial) -> tuple[Repair, Floats] | None:
-        if isinstance(trial, Value):
-            return probe.fitted(trial)
-        return None if (errors := probe.errors(trial)) is None else (trial, errors)
+def _from_mid_supply(found: Examined) -> Examined | None:
+    """Where most neurons of a single-supply board are wrong, so may be the reference from which they were measured."""
+    match, board = found.match, found.match.board
+    if not board.supply or 2 * len({gap.neurons[0] for gap in found.gaps}) <= len(board.neurons):
+        return None
+    middle, span = float(np.mean(board.supply)), np.ptp(board.supply)
+    if abs(middle) < 0.4 * span or abs(middle - board.neurons[0].zero) < 0.05 * span:
+        return None
+    centred = replace(match, board=replace(board.measured_from(middle, middle), flaws=()))
+    return Examined(centred, Comparison([], {Gap("amplifiers", (i,)): Symptom("") for i in range(len(board.neurons))}))
 
-    return list(zip(trials, probe.bench.map(result, trials, lambda _: "Trying repairs", progress), strict=True))
+
+def _by_priority(found: Examined) -> Iterator[tuple[dict[Gap, Symptom], np.ndarray]]:
+    """Gaps to work on, with the currents that they may spoil, by (into, from). Flaws spoil the other figures."""
+    board = found.match.board
+    for of_amplifier in (True, False) if board.flaws else ():
+        wrong = np.zeros(board.weights.shape, dtype=bool)
+        for flaw in (flaw for flaw in board.flaws if flaw.of_amplifier is of_amplifier):
+            wrong[np.s_[:, flaw.neuron] if of_amplifier else flaw.neuron] = True
+        yield {gap: symptom for gap, symptom in found.gaps.items() if gap.check == "equations"}, wrong
+    # A weight is measured against its own amplifier's output, so it can be mended while all of those are wrong.
+    for everywhere in () if board.flaws else (False, True):
+        gaps = {gap: symptom for gap, symptom in found.gaps.items() if _is_everywhere(gap, found) is everywhere}
+        wrong = np.zeros(board.weights.shape, dtype=bool)
+        for gap in (gap for gap in gaps if gap.check not in ("capacitors", "reset")):
+            wrong[np.s_[:, gap.neurons[0]] if gap.check in CURVE_CHECKS else (gap.neurons[0], gap.neurons[-1])] = True
+        yield gaps, wrong
 
 
-def _extent(repair: Repair, found: Examined) -> int:
-    """How many components it changes besides the first."""
-    return max(len({found.match.board.layout.component_of(part) for part in repair.parts if not part.auxiliary}) - 1, 0)
+def _weights_wrong(found: Examined) -> int:
+    return sum(gap.check not in ("resistances", "bias") for gap in found.gaps)
+
+
+def _improves(before: Examined, after: Examined) -> bool:
+    """Whether a change closes a gap and opens none. Where a flaw is mended, the gaps that it hid may show."""
+    closed, opened = before.gaps.keys() - after.gaps.keys(), after.gaps.keys() - before.gaps.keys()
+    if before.match.board.flaws:
+        is_mended = any(gap.check in ("equations", "capacitors") for gap in closed)
+        return is_mended and not any(gap.check == "equations" or gap.aspect == "missing" for gap in opened)
+    # A curve that was at its limit may cross it with any change of its load.
+    marginal = 3 * before.match.tolerance
+    return bool(closed) and all(gap.check in CURVE_CHECKS and after.gaps[gap].size < marginal for gap in opened)
+
+
+def _is_partial(cause: Cause, after: Examined, synapse: tuple[int, int]) -> bool:
+    """Whether a repair leaves something wrong nearby, and so may only be making up for a fault of a later kind."""
+    left = [gap for gap in after.gaps if not _is_everywhere(gap, after)]
+    return not _stands(cause, left) or any(gap.check != "capacitors" and gap.neurons[-1] == synapse[1] for gap in left)
 
 
 def _is_everywhere(gap: Gap, found: Examined) -> bool:
@@ -296,241 +294,7 @@ def _stands(cause: Cause, remaining: Collection[Gap]) -> bool:
         return True
     neurons = {gap.neurons[0] for gap in cause.closed}
     ignored = ("capacitors", "reset", *(() if checks - {"resistances", "bias"} else CURVE_CHECKS))
-    return not any(gap.neurons[0] in neurons and gap.check not in ignored for gap in remaining)
-
-
-@dataclass(frozen=True, eq=False)
-class _Suspects:
-    """The changes that could mend the current from one neuron into another, or a neuron's own."""
-
-    probe: Probe
-    synapse: tuple[int, int]
-    gaps: Collection[Gap]
-
-    def trials(self) -> Iterator[Iterator[_Trial]]:
-        placed = {each.name for each in self._placed}
-        yield islice((repair for repair in conforming(self.layout) if repair.culprits[0].name in placed), 8)
-        yield self._likeliest()
-        yield self._swaps_and_loads()
-        yield self._any_other()
-
-    @property
-    def layout(self):  # type: ignore[no-untyped-def]
-        return self.probe.match.board.layout
-
-    @cached_property
-    def _is_widespread(self) -> bool:
-        """Whether most neurons are wrong in themselves, as through something that they share."""
-        wrong = {gap.neurons[0] for gap in self.gaps if gap.check != "synapses" or gap.neurons[0] == gap.neurons[1]}
-        wrong |= {
-            gap.neurons[0] for gap in self.gaps if len(self.gaps) >= np.count_nonzero(self.probe.match.wanted_weights)
-        }
-        return 2 * len(wrong) > len(self.probe.match.board.neurons)
-
-    def _may_be_wrong(self, component: Component) -> bool:
-        """A part in a subcircuit is wrong in every call or in none. A call is kept for the pins of those around it."""
-        return bool(component.call) or self._is_widespread or not self.layout.is_copy(component)
-
-    @cached_property
-    def _components(self) -> list[Component]:
-        """Those whose voltage has the shape of the error, then those on the way from one neuron to the other."""
-        layout, neurons, (i, j) = self.layout, self.probe.match.board.neurons, self.synapse
-        nodes = {net for neuron in neurons for net in (neuron.node, neuron.summing_node)}
-        foreign = {net for k, neuron in enumerate(neurons) if k not in (i, j) for net in (neuron.node, *neuron.nets)}
-        shared = self.probe.match.board.shared
-        from_row, from_column = (
-            layout.distances({n.node, n.summing_node}, nodes | foreign | shared) for n in (neurons[i], neurons[j])
-        )
-        near = [
-            each
-            for each in from_column
-            if each in from_row and (len(each.nets) > 2 or not foreign.intersection(each.nets))
-        ]
-        near = [each for each in near if self._may_be_wrong(each)]
-        near.sort(key=lambda each: from_row[each] + from_column[each])
-        if (
-            any(gap.neurons == (j,) and gap.check in ("equations", *CURVE_CHECKS) for gap in self.gaps)
-            or len([g for g in self.gaps if g.neurons[1:] == (j,)]) > 1
-        ):
-            others = {net for k, n in enumerate(neurons) if k != j for net in (n.node, n.summing_node, *n.nets)}
-            near = [
-                each
-                for each in from_column
-                if not others.intersection(set(each.nets) - shared) and self._may_be_wrong(each)
-            ][:_MAX_SUSPECTS] + near
-        pairs = [
-            each
-            for each in layout.components
-            if each.kind in ("R", "G", "E", "D") and not each.call and self._may_be_wrong(each)
-        ]
-        volts = self.probe.before.voltages
-        across = (
-            np.reshape([volts[each.nets[-2]] - volts[each.nets[-1]] for each in pairs], (len(pairs), -1)).T
-            if pairs
-            else None
-        )
-        likeness = dict(zip(pairs, np.abs(self.probe.likeness(i, across)), strict=True)) if across is not None else {}
-        shaped = sorted(
-            (each for each in pairs if likeness[each] > 0.4),
-            key=lambda each: 0.05 * from_row.get(each, 9) - likeness[each],
-        )
-        common = [
-            each
-            for each in layout.components
-            if set(each.nets).isdisjoint(nodes | {net for n in neurons for net in n.nets})
-        ]
-        common = (
-            [each for each in common if each.kind != "C" and not layout.is_copy(each)][:_MAX_SUSPECTS]
-            if self._is_widespread
-            else []
-        )
-        return list(dict.fromkeys([*shaped[:3], *list(dict.fromkeys(near))[: _MAX_SUSPECTS + 4], *common]))
-
-    @cached_property
-    def _nets(self) -> list[str]:
-        nets = dict.fromkeys(net for each in self._components if len(each.nets) <= 6 for net in each.nets)
-        hidden = {
-            net for net in nets if all(map(self.layout.is_copy, self.layout.at[net]))
-        } - self.probe.match.board.neurons[self.synapse[1]].nets
-        return [net for net in nets if net not in self.layout.rails and net not in hidden and net not in self._rails][
-            :12
-        ]
-
-    @cached_property
-    def _rails(self) -> list[str]:
-        return sorted({GROUND, *self.probe.match.board.shared}, key=lambda net: (-len(self.layout.at[net]), net))[:5]
-
-    @cached_property
-    def _placed(self) -> list[Component]:
-        """The suspects, after the cells and packages around them."""
-        around = [call for each in self._components for call in self.layout.calls_around(each)]
-        copied = [
-            call
-            for each in self.layout.at[self.probe.match.board.neurons[self.synapse[1]].node]
-            for call in self.layout.calls_around(each)
-        ]
-        return [each for each in dict.fromkeys([*around, *copied, *self._components]) if not self.layout.is_copy(each)]
-
-    def _likeliest(self) -> Iterator[_Trial]:
-        layout, neuron = self.layout, self.probe.match.board.neurons[self.synapse[0]]
-        sources = [
-            each
-            for net in (*self._nets, *(net for each in self._components for net in each.nets))
-            for each in layout.at[net]
-            if each.kind == "V" and net != GROUND
-        ]
-        for each in dict.fromkeys([*self._components, *sources]):
-            # Inside a model, only what a parameter sets can differ from one call to the next.
-            parts = [
-                part
-                for part in each.parts
-                if has_value(part) and (not each.call or (part.settings and part.kind == "R"))
-            ]
-            for copies in [
-                copies
-                for part in parts
-                if len(copies := layout.copies(part)) == 1 or (self._is_widespread and not each.call)
-            ][:3]:
-                yield Value(layout, tuple(copies))
-            if each.kind in ("D", "S", "L") and not each.call and not layout.is_copy(each):
-                yield removed(each)
-        yield from self._moves_by_shape()
-        yield from self._missing([(net, neuron.summing_node) for net in self._by_shape(neuron.summing_node)[:2]])
-        usual = Counter(frozenset(map(layout.signature, each.nets)) for each in layout.components if each.kind == "R")
-        pairs = [pair for pair in self._pairs if usual[frozenset(map(layout.signature, pair))]]
-        # A net with fewer pins than its like in the other cells has lost one.
-        pins = {
-            net: np.median(
-                [len(layout.at[other]) for other in layout.nets if layout.signature(other) == layout.signature(net)]
-            )
-            for net in self._nets
-        }
-        pairs.sort(key=lambda pair: (pair[1] not in self._rails, len(layout.at[pair[0]]) - pins[pair[0]]))
-        yield from islice(self._missing(pairs), 4)
-        if self._is_widespread and (net := neuron.state.reference) not in layout.rails and neuron.sign > 0:
-            middle = np.array([[each.state.level for each in self.probe.match.board.neurons]] * 2)
-            yield steadied(net, float(self.probe.bench.held(middle, [net]).voltages[net][0]))
-
-    def _missing(self, pairs: Sequence[tuple[str, str]]) -> Iterator[Value]:
-        """Beside a resistor that is there, another would only change its value."""
-        for first, second in pairs:
-            if not any(each.kind == "R" and second in each.nets for each in self.layout.at[first]):
-                yield Value(self.layout, between=(first, second))
-
-    @cached_property
-    def _pairs(self) -> list[tuple[str, str]]:
-        return [
-            pair
-            for pair in combinations([*self._nets, *self._rails], 2)
-            if pair[0] in self._nets and pair[0] != pair[1]
-        ]
-
-    def _by_shape(self, old: str) -> list[str]:
-        """The nets whose voltage over another's has the shape of the error, the outputs and the rails first."""
-        volts, layout, board = self.probe.before.voltages, self.layout, self.probe.match.board
-        across = np.column_stack([volts[net] - volts[old] for net in layout.nets])
-        neuron = board.neurons[self.synapse[0]]
-        likeness = -neuron.sign * self.probe.likeness(self.synapse[0], across)
-        outputs = {net for n in board.neurons for net in (n.output, n.inverted)} | layout.rails.keys()
-        ranks = {
-            net: value + 0.03 * (net in outputs) - 0.03 * ("." in net)
-            for net, value in zip(layout.nets, likeness, strict=True)
-            if value > 0.4
-        }
-        return sorted(ranks, key=lambda net: -ranks[net])
-
-    def _moves_by_shape(self) -> Iterator[Repair]:
-        """A resistor's far end on another net, its loose end on the node, or its end exchanged with another's."""
-        layout, neurons = self.layout, self.probe.match.board.neurons
-        node = neurons[self.synapse[0]].summing_node
-        for each in (each for each in self._placed if each.kind in ("R", "G") and not each.call):
-            for at, old in enumerate(each.nets):
-                for net in self._by_shape(old)[:2] if old != node else ():
-                    yield (move := rewired(each, {at: net}))
-                    for other in layout.at[net] if len(layout.at[net]) < 4 else ():
-                        if other.kind == each.kind and other is not each:
-                            advice = f"{cite([each])} is on {old} and {cite([other])} on {net}; exchange them"
-                            yield together([move, rewired(other, {other.nets.index(net): old})], advice)
-        rows = {neurons[gap.neurons[0]].summing_node for gap in self.gaps} | set(layout.loose)
-        for old in sorted(rows - {node})[:8]:
-            for each in layout.at[old]:
-                if each.kind in ("R", "I") and (
-                    old in layout.loose or set(each.nets) & {*self._by_shape(node)[:3]} or each.kind == "I"
-                ):
-                    yield rewired(each, {each.nets.index(old): node})
-        for each in self._components:  # or it is here, and belongs on another neuron
-            for net in (
-                sorted(rows - {node, *layout.loose})[:3] if each.kind in ("R", "I") and node in each.nets else ()
-            ):
-                yield rewired(each, {each.nets.index(node): net})
-        for loose in layout.loose[:6]:
-            for each in layout.at[loose]:
-                for net in self._nets if each in self._components else ():
-                    yield rewired(each, {each.nets.index(loose): net})
-
-    def _swaps_and_loads(self) -> Iterator[_Trial]:
-        layout, node = self.layout, self.probe.match.board.neurons[self.synapse[0]].node
-        for each in self._placed:
-            yield from swaps(each, {*self._nets, *self._rails} if len(each.nets) > 6 else None)
-        for each in self._placed:
-            for at, old in enumerate(each.nets):
-                for net in self._rails if old in self._rails else ():
-                    alike = (
-                        [twin for twin in layout.twins(each) if twin.nets[at:][:1] == (old,)]
-                        if self._is_widespread and each.call
-                        else []
-                    )
-                    if net != old and alike:
-                        moves = [rewired(twin, {at: net}) for twin in (each, *alike)]
-                        yield together(moves, f"{moves[0].advice}, and so for {cite(alike)}")
-                    if net != old and each.kind not in ("C", "V"):
-                        yield rewired(each, {at: net})
-                if each.call and old == node and each in layout.components:
-                    yield buffered(each, at)
-
-    def _any_other(self) -> Iterator[_Trial]:
-        nets, own = [*self._nets, *self._rails], self.probe.match.board.neurons[self.synapse[1]].nets
-        yield from islice(self._missing(sorted(self._pairs, key=lambda pair: -len(own.intersection(pair)))), 12)
-        for each in self._placed:
-            for at, old in enumerate(each.nets) if each.kind not in ("C", "V") else ():
-                yield from (rewired(each, {at: net}) for net in nets if net != old and not {old, net} <= {*self._rails})
+    return not any(
+        neurons.intersection(gap.neurons[: 2 if "equations" in checks else 1]) and gap.check not in ignored
+        for gap in remaining
+    )

@@ -20,8 +20,8 @@ from circuit.spice.ngspice import NgspiceError
 from circuit.units import SECOND, VOLT, show
 from circuit.verification.bench import Bench
 from circuit.verification.findings import Check, Finding, Severity, blame, run_theory
-from circuit.verification.matching import Match
 from circuit.verification.layout import cite
+from circuit.verification.matching import Match
 from circuit.verification.runs import DeckRun, Purpose, Trial, drawn, inputs_at, run_trials, sides, span
 
 _EXCUSED, _EXCUSING_DRAWS = 1e-3, 12

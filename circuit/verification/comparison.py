@@ -61,9 +61,15 @@ def compare(match: Match) -> Comparison:
     for add in (_synapses, _capacitors, _resistances, _biases, _curves):
         add(match, comparison)
     flawed = {flaw.neuron for flaw in board.flaws}
+    fed_wrongly = match.wanted_weights[:, [flaw.neuron for flaw in board.flaws if flaw.of_amplifier]].any(axis=1)
     gaps = {Gap("equations", (flaw.neuron,)): Symptom(flaw.message) for flaw in reversed(board.flaws)}
     for gap, symptom in comparison.gaps.items():
-        if gap.check == "capacitors" or not flawed.intersection(gap.neurons):
+        is_spoilt = flawed.intersection(gap.neurons) or (
+            gap.check in ("bias", "resistances") and fed_wrongly[gap.neurons[0]]
+        )
+        if gap.check == "capacitors":  # the order and the scale rest on the fit, but a negative value is wrong in any
+            is_spoilt = flawed and board.neurons[gap.neurons[0]].capacitance > 0
+        if not is_spoilt:
             gaps[gap] = symptom
     return Comparison([] if flawed else comparison.checks, gaps)
 
@@ -195,7 +201,10 @@ def _dead_outputs(board: Board) -> Iterator[tuple[Gap, Symptom]]:
             for net in dict.fromkeys(net for each in cell for net in each.nets if not each.is_passive):
                 if net not in known and (signature := layout.signature(net)) and 2 * usual[signature] >= len(nets):
                     message = f"{net} is not the {name} of neuron {i + 1}, as that net is in the other neurons"
-                    yield Gap("outputs", (i,), which), Symptom(message, 1.0, (net, sign))
+                    yield (
+                        Gap("outputs" if sign > 0 else "inverted outputs", (i,), "missing"),
+                        Symptom(message, 1.0, (net, sign)),
+                    )
                     break
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from circuit.arrays import Progress, no_progress
@@ -32,13 +34,16 @@ from circuit.verification.findings import (
 from circuit.verification.layout import Layout
 from circuit.verification.matching import Match, match
 from circuit.verification.reading import check_connections, check_reading
-from circuit.verification.repairs import conforming
+from circuit.verification.repairs import Repair, conforming, missing_capacitors
 from circuit.verification.report import Report
 from circuit.verification.runs import choose_trials, run_trials
 from circuit.verification.speed import check_oscillations, check_speed, measure_oscillations, measure_speed
 from circuit.verification.supplies import check_supplies, reset_gaps
 
-_MAX_CONFORMING = 6
+_NOT_RUN = "not checked: the amplifiers' speed, the runs and the cases, which these faults would upset"
+_MAX_CONFORMING = 4
+_PATIENCE, _MEASUREMENTS = 10.0, 8
+"""A repair is looked for during so many seconds, or for as long as so many measurements of the deck take."""
 _TRIAL_LIMIT = 20.0
 """In seconds, for each run of a deck that a trial has changed."""
 
@@ -60,7 +65,8 @@ class DeckVerifier:
             return self._report(deck)
         report = self._with_any_stand_ins(deck)
         reading, *others = report.checks
-        if deck.options and report.verdict is Verdict.FAIL:
+        fits_no_network = self.design and not report.board and not any(check.ngspice_failed for check in others)
+        if deck.options and (report.verdict is Verdict.FAIL or fits_no_network):
             if self._with_any_stand_ins(replace(deck, options={})).verdict is Verdict.PASS:
                 return replace(report, checks=(reading, _blame_options(deck), *map(_without_causes, others)), notes=())
         return replace(report, checks=(reading, *check_connections(deck, report), *others))
@@ -79,7 +85,7 @@ class DeckVerifier:
                 reports.append(self._measured(deck))
             except (NotHopfieldError, NgspiceError) as error:
                 reports.append(self._unmeasured(deck, error))
-                if isinstance(error, NgspiceError) and reports[-1].verdict is not Verdict.FAIL:
+                if isinstance(error, StoppedError):
                     raise
             if reports[-1].verdict is Verdict.INCONCLUSIVE and any(
                 check.ngspice_failed for check in reports[-1].checks
@@ -93,22 +99,41 @@ class DeckVerifier:
             return reports[-1] if reports else self._report(deck, Check("neurons", undecided=str(error)))
 
     def _measured(self, deck: Deck) -> Report:
+        begun = time.monotonic()
         board = measure(deck, self.neurons, self.design and self.design.network, self.time_limit, self.progress)
         if not self.design:
             return self._without_design(board)
-        if len(board.neurons) != self.design.network.size:
-            if (mended := self._by_twins(deck, f"the deck has {len(board.neurons)} neurons")) or board.flaws:
-                return mended or self._report(deck, Check("neurons", undecided=no_network(board)))
-            return replace(self._report(deck, _miscounted(board, self.design)), board=board)
-        return self._against_design(self._examined(board))
+        patience, wanted = max(_PATIENCE, _MEASUREMENTS * (time.monotonic() - begun)), self.design.network
+        is_miscounted = len(board.neurons) != wanted.size
+        # Where a neuron has no capacitor, one of quite another size may have been taken for it.
+        states = [n.state for n in board.neurons if not board.flaws or n.capacitance < 10 * wanted.capacitance.max()]
+        repairs = (
+            [*islice(missing_capacitors(board.layout, states), _MAX_CONFORMING)]
+            if 0 < len(states) < wanted.size
+            else []
+        )
+        repairs += conforming(board.layout) if is_miscounted else []
+        if mended := self._first_that_mends(deck, repairs, f"the deck has {len(states)} neurons"):
+            return mended
+        if not is_miscounted:
+            return self._against_design(self._examined(board), min(patience, self.time_limit))
+        if board.flaws:
+            return self._report(deck, Check("neurons", undecided=no_network(board)))
+        return replace(self._report(deck, _miscounted(board, self.design)), board=board)
 
     def _unmeasured(self, deck: Deck, error: Exception) -> Report:
-        mended = None if isinstance(error, StoppedError) else self._by_twins(deck, str(error))
-        return mended or self._report(deck, Check("neurons", undecided=str(error)))
+        mended = (
+            None
+            if isinstance(error, StoppedError)
+            else self._first_that_mends(deck, conforming(Layout(deck)), str(error))
+        )
+        return mended or self._report(
+            deck, Check("neurons", undecided=str(error), ngspice_failed=isinstance(error, NgspiceError))
+        )
 
-    def _by_twins(self, deck: Deck, symptom: str) -> Report | None:
-        """With nothing to measure, only a pin that is unlike its twins' can be tried."""
-        for repair in conforming(Layout(deck))[:_MAX_CONFORMING] if self.design else ():
+    def _first_that_mends(self, deck: Deck, repairs: Sequence[Repair], symptom: str) -> Report | None:
+        """With no currents to go by, only changes that make a cell like the others can be tried."""
+        for repair in repairs[: 2 * _MAX_CONFORMING] if self.design else ():
             self.progress("Trying repairs", None)
             try:
                 after = self._reexamined(repair.mended(deck), self.neurons)
@@ -150,32 +175,35 @@ class DeckVerifier:
             *self._check_structure(board, bench, None),
             structure.check_inverters(board, self.tolerance),
         ]
+        if checks[1].verdict is Verdict.FAIL:  # beside a shorted node, every amplifier is slow
+            return replace(self._report(board.deck, *checks), board=board, notes=(_NOT_RUN,))
         running, overlays, _ = self._check_running(board, bench, None)
         return replace(self._report(board.deck, *checks, *running), board=board, overlays=tuple(overlays))
 
-    def _against_design(self, found: Examined) -> Report:
+    def _against_design(self, found: Examined, patience: float) -> Report:
         matched, board = found.match, found.match.board
         names = [neuron.state.name for neuron in board.neurons]
-        search = Search(lambda deck: self._reexamined(deck, names), self.time_limit, self.progress)
+        search = Search(lambda deck: self._reexamined(deck, names), self.time_limit, patience, self.progress)
         causes, mended = search.causes(found)
         if board.flaws and not (causes or _is_surely_faulty(found)):
             return self._report(board.deck, Check("neurons", undecided=no_network(board)))
         checks, notes = [_named(board, matched.renumbered)], matched.notes()
         checks += [] if board.flaws else self._check_structure(board, board.bench(self.time_limit), matched)
         checks = _with_failures([*checks, *found.comparison.checks], found.gaps, causes, mended.gaps)
-        if not board.flaws and len(board.neurons) <= SMALL:
-            checks.append(check_stable_states(matched, self.time_limit, self.progress))
+        first = len(checks)
+        if not (mended.match.board.flaws or (causes and mended.gaps)) and len(board.neurons) <= SMALL:
+            checks.append(check_stable_states(mended.match, self.time_limit, self.progress))
         overlays: list[Overlay] = []
         if mended.gaps:
-            notes.append("not checked: the amplifiers' speed, the runs and the cases, which these faults would upset")
+            notes.append(_NOT_RUN)
         else:
             running, overlays = self._check_in_time(mended.match, verdict_of(checks) is Verdict.FAIL and not causes)
             checks += running
             if causes:
                 overlays = [replace(overlay, label=f"{overlay.label}, once mended") for overlay in overlays]
-                outcome = "passes them" if verdict_of(running) is Verdict.PASS else "does not pass them all"
+                outcome = "passes them" if verdict_of(checks[first:]) is Verdict.PASS else "does not pass them all"
                 notes.append(
-                    f"the checks from {running[0].name} on are of the deck with these repairs made, which {outcome}"
+                    f"the checks from {checks[first].name} on are of the deck with these repairs made, which {outcome}"
                 )
         report = replace(self._report(board.deck, *checks), notes=tuple(notes), overlays=tuple(overlays))
         return report if board.flaws else replace(report, board=board, match=matched)

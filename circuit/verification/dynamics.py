@@ -58,7 +58,7 @@ def _compared(match: Match) -> Check:
     states = [found.of_kind(Kind.STABLE) for found in lists]
     shape = -1, match.design.network.size
     places = [
-        sign * np.reshape([point.network.amplifier.level(point.outputs) for point in points], shape)
+        match.design.network.amplifier.level(sign * np.reshape([point.outputs for point in points], shape))
         for sign, points in zip((match.sign, 1), states, strict=True)
     ]
     _, paired = pair_states(places[0], places[1], SAME_STATE)

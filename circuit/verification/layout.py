@@ -47,7 +47,7 @@ class Layout:
 
     def __init__(self, deck: Deck, capacitors: Iterable[Part] = ()) -> None:
         self.deck = deck
-        parts = [part for part in in_name_order(deck.parts) if not part.auxiliary]
+        parts = in_name_order(deck.parts)
         cells = {part.instance[:depth] for part in capacitors for depth in range(len(part.instance) + 1)} | {()}
         own_file = str(deck.files[0])
         cells |= {call.caller for call in deck.calls if deck.instances[".".join(call.path)].file == own_file}
@@ -71,7 +71,7 @@ class Layout:
         self.components += [
             Component(part.name, part.kind, part.place, (*part.nodes, *part.senses), (part,))
             for part in parts
-            if not is_hidden(part.instance)
+            if not (is_hidden(part.instance) or part.auxiliary)
         ]
         self.at: dict[str, list[Component]] = defaultdict(list)
         """The components on each net, once for each pin."""

@@ -75,7 +75,7 @@ class Probe:
         """With the repair made. None if ngspice cannot solve that deck."""
         try:
             readings = self._hasty.with_parts(repair.applied_to(self.bench.parts)).held(
-                self.inputs, [net for net, _ in self._outputs.values()]
+                self.inputs, [net for nets, _ in self._outputs.values() for net in nets]
             )
         except NgspiceError as error:
             if isinstance(error, StoppedError) and self.bench.cancelled.is_set():
@@ -101,7 +101,13 @@ class Probe:
         shapes = self._weighed(currents, [row] * currents.shape[1])
         return errors[:, 0] @ shapes / np.maximum(np.linalg.norm(errors) * np.linalg.norm(shapes, axis=0), 1e-300)
 
-    def fitted(self, value: Value) -> tuple[Repair, Floats] | None:
+    def tried(self, trial: Repair | Value) -> tuple[Repair, Floats] | None:
+        """A repair and the errors that it leaves. None where nothing is to be gained."""
+        if isinstance(trial, Value):
+            return self._fitted(trial)
+        return None if (errors := self.errors(trial)) is None else (trial, errors)
+
+    def _fitted(self, value: Value) -> tuple[Repair, Floats] | None:
         """The value that leaves the least error, if there is any to be gained."""
         tried = {value.present: self.errors_before}
 
@@ -131,10 +137,11 @@ class Probe:
         return value.set_to(number), tried[number]
 
     @cached_property
-    def _outputs(self) -> dict[int, tuple[str, int]]:
-        """A net of each neuron whose curve is off, which need not show in any current."""
+    def _outputs(self) -> dict[int, tuple[list[str], int]]:
+        """For each neuron with an output that is off, which need not show in any current: the nets that may be it."""
         outputs = {gap.neurons[0]: symptom.output for gap, symptom in reversed(self.gaps.items()) if symptom.output}
-        return {j: outputs[j] for j in self.stepped if j in outputs}
+        neurons = self.match.board.neurons
+        return {j: (sorted({net, *neurons[j].nets}), sign) for j, (net, sign) in outputs.items() if j in self.stepped}
 
     @cached_property
     def _wanted(self) -> Floats:
@@ -159,11 +166,11 @@ class Probe:
         match, size, count = self.match, len(self.match.board.neurons), len(self.stepped)
         errors = self._weighed(readings.currents - self._wanted, range(size))
         wanted, outputs = match.wanted_outputs(self.inputs), []
-        for j, (net, sign) in self._outputs.items():
+        for j, (nets, sign) in self._outputs.items():
             rows = 1 + _LEVELS * list(self.stepped).index(j) + np.arange(_LEVELS)
-            found = readings.voltages[net][rows] - match.board.neurons[j].output_zero
             mirror = 0.0 if sign > 0 else float(np.median(match.board.each("mirror")))
-            outputs.append((sign * (found - mirror) - wanted[rows, j]) / (match.tolerance * match.swings[j]))
+            found = sign * (readings.of(nets)[rows].T - match.board.neurons[j].output_zero - mirror)
+            outputs.append(min((found - wanted[rows, j]) / (match.tolerance * match.swings[j]), key=score))
         return np.concatenate([errors[: count * _LEVELS].ravel(), errors[-1], *outputs])
 
     def _weighed(self, currents: Floats, rows: Sequence[int]) -> Floats:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from circuit.model.formulas import Call
 from circuit.spice.deck import GROUND, Deck, Part, Waveform
 from circuit.spice.deck.model import Pin, route_of, routed
 from circuit.units import AMPERE, FARAD, OHM, VOLT, show
+from circuit.verification.bench import StateNode
 from circuit.verification.layout import Component, Layout, cite
 
 _MILLI = re.compile(r"([\d.]+)M(?!eg|il|\d)", re.IGNORECASE)
@@ -46,6 +47,10 @@ class Repair:
 
     def applied_to(self, parts: Sequence[Part]) -> list[Part]:
         return [new for part in parts if (new := self.parts.get(part, part))] + list(self.added)
+
+    def extent(self, layout: Layout) -> int:
+        """How many components it changes besides the first."""
+        return max(len({layout.component_of(part) for part in self.parts}) - 1, 0)
 
     def mended(self, deck: Deck) -> Deck:
         calls = (
@@ -228,6 +233,21 @@ def recapacitated(part: Part, farads: float) -> Repair:
         f"make it {show(farads, FARAD, 3)}" if farads else "remove it"
     )
     return Repair(advice, (part,), {part: replace(part, value=farads) if farads else None})
+
+
+def missing_capacitors(layout: Layout, states: Sequence[StateNode]) -> Iterator[Repair]:
+    """One like the others, on a net that is built like theirs and has none."""
+    taken = {net for state in states for net in state.ends}
+    state = sorted(states, key=lambda state: state.farads)[len(states) // 2]
+    is_shared = state.reference in layout.rails or sum(other.reference == state.reference for other in states) > 1
+    nets = [net for net in layout.nets if net not in taken and layout.signature(net) == layout.signature(state.node)]
+    for net in sorted(nets, key=lambda net: abs(len(layout.at[net]) - len(layout.at[state.node]))):
+        beside = (other for each in layout.at[net] if each.call for other in each.nets if other not in taken)
+        alike = (other for other in beside if layout.signature(other) == layout.signature(state.reference))
+        for reference in [state.reference] if is_shared else islice(alike, 1):
+            added = Part(f"C from {net} to {reference}", "C", (net, reference), value=state.farads)
+            advice = f"a capacitor is missing; put {show(state.farads, FARAD, 3)} from {net} to {reference}"
+            yield Repair(advice, (), added=(added,))
 
 
 def removed(component: Component) -> Repair:

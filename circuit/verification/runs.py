@@ -16,8 +16,8 @@ from circuit.solvers.stability import SAME_STATE, same_state
 from circuit.solvers.trajectory import Status, Trajectory
 from circuit.spice.deck import Part
 from circuit.spice.ngspice import NgspiceError
-from circuit.verification.extraction import Board
 from circuit.verification.bench import Bench
+from circuit.verification.extraction import Board
 from circuit.verification.extraction.board import amplifier_through
 from circuit.verification.findings import run_theory, sample_theory
 from circuit.verification.matching import Match

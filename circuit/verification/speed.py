@@ -15,8 +15,8 @@ from circuit.solvers.oscillation import keeps_oscillating
 from circuit.spice.deck import Part
 from circuit.spice.ngspice import NgspiceError
 from circuit.units import HERTZ, SECOND, VOLT, show
-from circuit.verification.extraction import Board
 from circuit.verification.bench import Bench
+from circuit.verification.extraction import Board
 from circuit.verification.findings import Check, Finding, Severity, blame
 from circuit.verification.layout import cite, line_of
 from circuit.verification.runs import inputs_at, span
@@ -126,9 +126,10 @@ def measure_speed(board: Board, bench: Bench, time_constants: Floats) -> Measure
 
 def check_speed(board: Board, speed: MeasuredSpeed) -> Check:
     """Stages that are slow for one cause, such as a subcircuit's parameter, make one finding."""
-    groups = defaultdict(list)
+    groups, explained = defaultdict(list), {stage.neuron for stage in speed.causes}
     for stage, worst in speed.slow.items():
-        cause = speed.causes.get(stage)
+        if not (cause := speed.causes.get(stage)) and stage.neuron in explained:
+            continue  # behind a stage that slews, the next one's own delay is not well measured
         origin = (cause.place, cause.settings) if cause and cause.instance else stage
         groups[worst > _DELAY_FAILURE, origin].append(stage)
     findings = tuple(_finding(board, speed, stages, failed) for (failed, _), stages in groups.items())
@@ -153,8 +154,7 @@ def _slow_stages(board: Board, delays: dict[str, float], allowed: Floats) -> dic
         own = {stage: _own_delay(stage, delays) / allowed[i] for stage in stages}
         limit = _DELAY_FAILURE if worst > _DELAY_FAILURE else _DELAY_WARNING
         if worst > limit:
-            longest = max(own.values())
-            slow |= {stage: worst for stage in stages if own[stage] >= max(min(limit, longest), longest / 3)}
+            slow |= {stage: worst for stage in stages if own[stage] >= min(limit, max(own.values()))}
     return slow
 
 

@@ -50,7 +50,7 @@ def test_exit_statuses_and_json(cli):
     result = cli("verify", DECKS / "memory8_missing_synapse.cir", "--against", DECKS / "memory8.toml", "--json")
     assert (result.status, result.json["verdict"]) == (1, "fail")
     finding = result.json["findings"][0]
-    assert finding.keys() == {"check", "severity", "message", "parts", "neurons", "file", "line"}
+    assert finding.keys() == {"check", "severity", "message", "parts", "neurons", "file", "line", "repair"}
     assert (finding["severity"], finding["neurons"]) == ("fail", [3, 6])
 
 

@@ -62,7 +62,7 @@ def test_the_inverted_output_is_mirrored_and_each_neuron_has_its_own_design():
     inputs = np.linspace(-1, 1, 5)
     both = SimpleNamespace(inputs=inputs, output="v", outputs=2.5 + inputs, inverted_outputs=2.4 - inputs, mirror=5)
     only_inverted = SimpleNamespace(**vars(both) | {"output": None})
-    board = Board(None, (both, only_inverted), (), None)
+    board = Board(None, (both, only_inverted), np.zeros((2, 2)), None)
     match = SimpleNamespace(wanted_outputs=lambda u: u * [1, 3])
     ax = plot.amplifiers(board)
     assert [len(lines(ax, name)) for name in ("Design", "Output", "Inverted, mirrored")] == [0, 1, 2]

@@ -98,7 +98,7 @@ def test_no_name_becomes_markup(written, faulty, hostile):
 
 
 def test_without_a_design_nothing_is_wanted(written, faulty):
-    page = written(replace(faulty, design=None, match=None, overlays=()))
+    page = written(replace(faulty, design=None, match=None, overlays=(), notes=()))
     assert sections(page) == ["findings", "checks", "neurons", "weights", "amplifiers"]
     assert not re.search(">[Ww]anted", page)
     assert "private-folder" not in page
@@ -170,8 +170,7 @@ def test_of_64_waveforms_those_furthest_from_the_theory_are_drawn(drawn):
 def test_64_neurons_make_a_page_that_can_be_mailed(written, faulty):
     random, board = np.random.default_rng(0), faulty.board
     weights = random.choice([-1e-6, 1e-6], (64, 64))
-    synapses = tuple(replace(board.synapses[0], into=i, source=j, weight=w) for (i, j), w in np.ndenumerate(weights))
-    board = replace(board, neurons=board.neurons[:1] * 64, synapses=synapses, start=None)
+    board = replace(board, neurons=board.neurons[:1] * 64, weights=weights, start=None)
     times = np.linspace(0, 1e-3, 600)
     waves = np.sin(np.outer(times, random.uniform(1e5, 2e5, 64)))
     run = Overlay("a start", times, tuple(f"V{i + 1}" for i in range(64)), waves, None, waves[:, 0])

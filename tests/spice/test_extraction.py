@@ -36,9 +36,10 @@ def test_an_exported_network_comes_back(kind, tmp_path):
     np.testing.assert_allclose(board.start, deck.start, atol=1e-9)
 
 
-def test_a_single_supply_adds_to_the_bias():
+def test_a_single_supply_is_counted_from_its_middle():
     board = extract(DECKS / "cmos_single_supply.cir")
-    np.testing.assert_allclose(board.network.bias, 5 * (1 / 470e3 + 1 / 150e3 + 1 / 220e3), rtol=1e-3)
+    assert board.neurons[0].zero == 2.5
+    np.testing.assert_allclose(board.network.bias / board.drive, 0, atol=1e-3)
     assert board.departure > 0.1
 
 
@@ -87,9 +88,16 @@ def test_the_user_can_name_the_neurons():
         extract(DECKS / "three_neuron_kicad.cir", ["C1", "C4"])
 
 
-def test_synapses_that_are_not_resistors_are_not_passed_over(tmp_path):
-    with pytest.raises(NotHopfieldError, match="some other way than a resistor"):
-        extract(edited("flip_flop.cir", tmp_path, ("Ib1 0 u1 DC 1uA", "Gsneak 0 u1 v2 0 3u")))
+def test_a_transconductor_is_a_synapse(tmp_path):
+    board = extract(edited("flip_flop.cir", tmp_path, ("Ib1 0 u1 DC 1uA", "Gmore 0 u1 v2 0 3u")))
+    np.testing.assert_allclose(board.network.weights.dense(), [[0, -7e-6], [-1e-5, 0]], rtol=1e-4)
+
+
+def test_currents_that_are_no_sum_of_curves_give_no_network(tmp_path):
+    deck = edited("flip_flop.cir", tmp_path, ("Ib1 0 u1 DC 1uA", "Bproduct 0 u1 I=1u*v(v1)*v(v2)"))
+    with pytest.raises(NotHopfieldError, match="comes from no synapse, leak or bias"):
+        extract(deck)
+    assert circuit.verify(deck).verdict == "inconclusive"
 
 
 def test_a_filter_is_no_network():

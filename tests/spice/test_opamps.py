@@ -152,7 +152,7 @@ def test_headroom_is_measured_under_the_boards_load(cli):
 
 
 def test_an_output_that_passes_its_rail_is_measured():
-    assert measure_opamp(CASES / "past-rail.lib").headroom[0] == pytest.approx(1.2, abs=0.01)
+    assert measure_opamp(CASES / "past-rail.lib").headroom == pytest.approx((1.2, -0.3), abs=0.01)
 
 
 def test_rails_are_those_that_were_asked_for(cli):

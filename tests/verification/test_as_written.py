@@ -86,7 +86,7 @@ def test_an_option_that_kills_the_board_is_blamed_and_no_part_is(name, design):
 def test_shunts_are_judged_by_their_effect(tmp_path, options, verdict):
     report = verify(changed(DIALECTS / "tce.cir", tmp_path, ".tran", f".options {options}\n.tran"), PAIR)
     assert report.verdict == verdict
-    assert next(check for check in report.checks if check.name == "trajectories").verdict == "pass"
+    assert not any(finding.parts for finding in report.findings)
 
 
 @pytest.mark.parametrize(("name", "line"), [("alter.cir", 56), ("pulse.cir", 18)])

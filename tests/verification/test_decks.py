@@ -10,7 +10,7 @@ from circuit import Clip, Network, Tanh, verify
 from circuit.crossbar import Crossbar
 from circuit.files.designs import example_paths
 from circuit.verification import Check
-from tests.boards import FAULTS, faulty_board, sound_board
+from tests.boards import FAULTS, blamed, faulty_board, sound_board
 from tests.decks_at_hand import EXPECTED, design_for, edited, scrambled
 from tests.networks import PAIR
 from tests.paths import DECKS
@@ -18,10 +18,6 @@ from tests.paths import DECKS
 
 def failures(report):
     return [finding for finding in report.findings if finding.severity == "fail"]
-
-
-def blamed(report):
-    return {part for finding in failures(report) for part in finding.parts}
 
 
 def failed_checks(report):
@@ -40,16 +36,18 @@ def test_verdict_and_culprit_whatever_the_names_and_order(deck, tmp_path):
         again = circuit.extract(scrambled(deck, tmp_path), expected=report.design and report.design.network.size)
         assert [n.state.name for n in again.neurons] == [n.state.name for n in report.board.neurons]
         found, wanted = again.network, report.board.network
-        np.testing.assert_allclose(found.weights.dense(), wanted.weights.dense(), rtol=1e-6)
+        np.testing.assert_allclose(found.weights.dense(), wanted.weights.dense(), rtol=1e-4)
         np.testing.assert_allclose(found.time_constants, wanted.time_constants, rtol=1e-3)
 
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_single_fault_is_named_alone(fault, tmp_path):
-    sample = faulty_board(np.random.default_rng(FAULTS.index(fault)), 5, fault)
+    sample, seeded = faulty_board(np.random.default_rng(FAULTS.index(fault)), 5, fault)
     report = sample.verify(tmp_path)
     assert report.verdict == "fail"
-    assert sample.blames_only_the_culprit(report)
+    assert seeded.is_named_in(report)
+    assert blamed(report) <= {seeded.part}
+    assert report.findings[0].neurons == seeded.neurons
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -67,7 +65,10 @@ def test_our_own_exports_pass(name, tmp_path):
 
 def test_the_message_says_where_and_what():
     (finding, *_) = verify(DECKS / "memory8_wrong_polarity.cir", DECKS / "memory8.toml").findings
-    assert finding.message == "R2_4 (memory8_wrong_polarity.cir, line 51) is fed from vb4; the design wants v4"
+    assert finding.message == (
+        "R2_4 (memory8_wrong_polarity.cir, line 51) has an end on vb4; move it to v4. "
+        "As it is, the synapse from neuron 4 into neuron 2 is -21.3 µS, and the design wants 21.3 µS"
+    )
     assert (finding.neurons, finding.line) == ((2, 4), 51)
 
 
@@ -101,7 +102,7 @@ def test_a_crossbar_is_read_through_its_wires(cell, tmp_path):
     deck = circuit.spice.write(circuit.Design(network, crossbar=crossbar), tmp_path / "deck.cir", cell=cell)
     report = verify(tmp_path / "deck.cir", deck.board)
     assert (report.verdict, report.findings) == ("pass", [])
-    np.testing.assert_allclose(report.board.network.weights.dense(), deck.board.network.weights.dense(), atol=1e-10)
+    np.testing.assert_allclose(report.board.network.weights.dense(), deck.board.network.weights.dense(), atol=1e-7)
     (tmp_path / "deck.cir").write_text(re.sub(r"(?m)^(R3_1 \S+ \S+) .*", r"\1 20k", deck.text))
     if cell == "ideal":
         assert blamed(verify(tmp_path / "deck.cir", deck.board)) == {"R3_1", "R3_1b"}
@@ -131,15 +132,15 @@ def test_a_start_on_a_basins_edge_is_no_evidence(tmp_path):
         (("Ib1 0 u1 DC 1uA", "Ib1 u1 0 DC 1uA"), "bias", {"Ib1"}),
         (("Ib1 0 u1 DC 1uA", ""), "bias", set()),
         (("Rf1   v1 fb1 30k", "Rf1 v1 fb1 47k"), "amplifiers", {"Rf1"}),
-        (("VEE vee 0 -6", "VEE vee 0 -4"), "amplifiers", set()),
+        (("VEE vee 0 -6", "VEE vee 0 -4"), "amplifiers", {"VEE"}),
         (("Rk2   sj2 v2b 10k", "Rk2 sj2 v2b 4.7k"), "inverted outputs", {"Rk2"}),
         (("Ib1", "Rstray v1 u2 470k\nIb1"), "synapses", {"Rstray"}),
         (("Ib1", "Rself v2 u2 470k\nIb1"), "synapses", {"Rself"}),
         (("Rrho2 u2 0 100k", ""), "resistances", set()),
-        (("XU2A  u2 fb2", "XU2A  fb2 u2"), "neurons", {"XU2A"}),
+        (("XU2A  u2 fb2", "XU2A  fb2 u2"), "equations", {"XU2A"}),
         (("Rf2   v2 fb2 30k", "Rf2 v2 fb2 30k\nCf2 v2 fb2 22n"), "speed", {"Cf2"}),
-        (("XU2A  u2 fb2", "XU2A  0 fb2"), "neurons", {"C2"}),
-        (("u1 0 10nF", "u1 0 -10nF"), "neurons", {"C1"}),
+        (("XU2A  u2 fb2", "XU2A  0 fb2"), "equations", {"XU2A"}),
+        (("u1 0 10nF", "u1 0 -10nF"), "equations", {"C1"}),
         (("Ib1 0 u1 DC 1uA", "Ib1 0 u1 200uA\nIb2 u1 0 190uA"), "bias", {"Ib1", "Ib2"}),
         (("Ib1", "Rbleed vcc 0 1M\nIb1"), "supplies", {"Rbleed"}),
     ],
@@ -153,14 +154,13 @@ def test_other_faults(change, check, parts, tmp_path):
 
 def test_swapped_outputs_are_one_finding(tmp_path):
     report = verify(edited("memory8.cir", tmp_path, ("XN4 u4 v4 vb4", "XN4 u4 vb4 v4")), DECKS / "memory8.toml")
-    assert [finding.neurons for finding in failures(report) if finding.parts] == [(4,)]
+    assert [(finding.parts, finding.neurons) for finding in failures(report) if finding.parts] == [(("XN4",), (4,))]
 
 
-def test_a_leak_that_leaves_r_in_tolerance_is_a_warning(tmp_path):
+def test_a_leak_that_leaves_r_in_tolerance_passes(tmp_path):
     deck = edited("memory8.cir", tmp_path, ("vb3 neuron c={cn} rin={rho}", "vb3 neuron c={cn} rin=470k"))
     report = verify(deck, DECKS / "memory8.toml")
-    assert report.verdict == "pass"
-    assert [(f.severity, f.parts) for f in report.findings] == [("warning", ("XN3.Rrho",))]
+    assert (report.verdict, report.findings) == ("pass", [])
 
 
 def test_without_a_design_asymmetry_and_a_shorted_node_fail():

@@ -21,15 +21,17 @@ def verified(folder, *changes):
 @pytest.mark.parametrize(
     ("changes", "part", "words"),
     [
-        ([("XU2A  u2 fb2", "XU2A fb2 u2"), ("v2 fb2 30k", "v2 fb2 300k")], "XU2A", "inputs swapped"),
-        ([("XU2B  0 sj2", "XU2B sj2 0"), ("Ib1", "Rself v2 u2 470k\nRagain v2 u1 470k\nIb1")], "XU2B", "swapped"),
+        ([("XU2A  u2 fb2", "XU2A fb2 u2")], "XU2A", "swap them"),
+        ([("XU2B  0 sj2", "XU2B sj2 0")], "XU2B", "swap them"),
         ([("Ib1 0 u1 DC 1uA", "Rb vcc u1 6M")], "Rb", "M means milli: for megohms, write 6Meg"),
-        ([("v2b vcc vee", "v2b vcc ve"), ("Ro   y", "Rq vcc vee 17k\nRo y")], "XU2B", "a supply pin on ve,"),
-        ([("C2    u2 0", "C2 u2 v2")], "C2", "neuron on u2, returns to v2,"),
-        ([("C2    u2 0", "C2 u2 v2b")], "C2", "neuron on u2, returns to v2b,"),
-        ([("R12 v2b u1", "R12 v2b u_1")], "R12", "on u_1, which nothing else touches; the design wants it on u1"),
+        ([("v2b vcc vee", "v2b vcc ve"), ("Ro   y", "Rq vcc vee 17k\nRo y")], "XU2B", "pin vee on ve; move it to vee"),
+        ([("C2    u2 0", "C2 u2 v2")], "C2", "an end on v2; move it to 0"),
+        ([("C2    u2 0", "C2 u2 v2b")], "C2", "an end on v2b; move it to 0"),
+        ([("R12 v2b u1", "R12 v2b u_1")], "R12", "an end on u_1; move it to u1"),
+        ([("Rrho2 u2", "Rrho2 u_2")], "Rrho2", "an end on u_2; move it to u2"),
+        ([("XU2A  u2", "XU2A u_2")], "XU2A", "pin inp on u_2; move it to u2"),
     ],
-    ids=["narrow latch", "latched inverter", "milli", "no supply", "C to V", "C to its inverse", "mistyped net"],
+    ids=["latch", "latched inverter", "milli", "no supply", "C to V", "C to its inverse", "synapse", "leak", "input"],
 )
 def test_the_slip_is_named_first_and_alone(changes, part, words, tmp_path):
     report = verified(tmp_path, *changes)
@@ -38,17 +40,15 @@ def test_the_slip_is_named_first_and_alone(changes, part, words, tmp_path):
     assert {name for f in report.findings if f.severity == "fail" for name in f.parts} == {part}
 
 
-@pytest.mark.parametrize(
-    ("change", "part"),
-    [(("Rrho2 u2", "Rrho2 u_2"), "Rrho2"), (("XU2A  u2", "XU2A u_2"), "XU2A")],
-    ids=["leak", "input"],
-)
-def test_a_loose_end_is_a_hint_where_nothing_else_explains_the_fault(change, part, tmp_path):
-    assert [f.parts for f in verified(tmp_path, change).findings if f.check == "connections"] == [(part,)]
+def test_a_loose_end_is_a_hint_where_no_repair_is_found(tmp_path):
+    report = verify(edited("flip_flop.cir", tmp_path, ("R12 v2b u1", "R12 v2b u_1")))
+    assert [f.parts for f in report.findings if f.check == "connections"] == [("R12",)]
 
 
 def test_a_model_that_works_unpowered_does_not_pass(tmp_path):
-    assert verified(tmp_path, ("v2 vcc vee", "v2 vc vee")).verdict == "inconclusive"
+    fixed_clamp = ("Vhi  vcc hi 1.6", "Vhi hi 0 4.4\nIq vcc 0 0")
+    assert verified(tmp_path, fixed_clamp).verdict == "pass"
+    assert verified(tmp_path, fixed_clamp, ("v2 vcc vee", "v2 vc vee")).verdict == "inconclusive"
 
 
 def test_test_points_and_spare_amplifiers_go_unmentioned(tmp_path):

@@ -162,7 +162,7 @@ def _measured(
     board = replace(fit_network(found, layout, sweeps, visited, swing), start=start)
     if stray := deck.options.get("cshunt"):  # at a virtual ground it holds no charge
         board = replace(board, neurons=tuple(replace(n, stray=stray * (n.sign > 0)) for n in board.neurons))
-    zero = _reference_level(board, found.supply)
+    zero = _reference_level(board)
     return board.measured_from(zero, zero)
 
 
@@ -176,9 +176,9 @@ def _own_start(found: Survey) -> Floats | None:
     return None
 
 
-def _reference_level(board: Board, supply: tuple[float, float] | None) -> float:
+def _reference_level(board: Board) -> float:
     """Ground, unless there is one supply and the amplifiers turn well within it. Then the nearest level that is still."""
-    knee = float(np.median(board.each("knee")))
+    knee, supply = float(np.median(board.each("knee"))), board.supply
     if not supply or min(np.abs(supply)) > (near := _NEAR * np.ptp(supply)) or abs(knee) < 2 * near:
         return 0.0
     nearest = min([np.mean(supply), *board.still.values()], key=lambda volts: abs(volts - knee))

@@ -29,6 +29,8 @@ class Flaw:
     message: str
     is_fault: bool = False
     """True if no sound board does this. Otherwise the deck may just be another kind of circuit."""
+    of_amplifier: bool = False
+    """True if it is in what the neuron sends, and false if in what its node takes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,6 +135,8 @@ class Board:
     """With any, there is no `network`, and the other figures serve only the search for a repair."""
     still: Mapping[str, float] = field(default_factory=dict)
     """The nets that no u moves, with their voltages."""
+    supply: tuple[float, float] | None = None
+    """The lowest and highest voltage that the amplifiers are given, where the deck says."""
 
     @cached_property
     def layout(self) -> Layout:

@@ -36,8 +36,8 @@ _TIE = 0.002
 """Of the currents that a neuron sends. Nets that fit them as well as this fit equally."""
 _LIKE_A_MIRROR = 0.3
 _SAME_SWING = 0.08
-_NEGLIGIBLE = 1e-3
-"""Of the largest synapse into a node."""
+_NEGLIGIBLE, _NEGLIGIBLE_OWN = 1e-3, 5e-3
+"""Of the largest synapse into a node. An amplifier's input current looks like a faint synapse onto itself."""
 
 _MAX_UNEXPLAINED = 0.05
 """Of a node's drive."""
@@ -93,9 +93,11 @@ def fit_network(found: Survey, layout: Layout, sweeps: Sequence[Sweep], visited:
         neurons.append(neuron)
         constants += sent_at_zero
     neurons = [replace(neuron, bias=float(bias)) for neuron, bias in zip(neurons, constants, strict=True)]
-    board = _pruned(Board(layout.deck, tuple(neurons), weights, None, still=found.still), unexplained, spans)
+    board = _pruned(
+        Board(layout.deck, tuple(neurons), weights, None, still=found.still, supply=found.supply), unexplained, spans
+    )
 
-    flaws = list(_amplifier_flaws(board, taps, sweeps, signals, inputs))
+    flaws = [replace(flaw, of_amplifier=True) for flaw in _amplifier_flaws(board, taps, sweeps, signals, inputs)]
     flaws += _node_flaws(board, found, unexplained / board.drive)
     if flaws:
         return replace(board, flaws=tuple(flaws), departure=float(np.max(unexplained / board.drive)))
@@ -235,12 +237,8 @@ def _middle(values: Floats) -> float:
 def _pruned(board: Board, unexplained: Floats, spans: Floats) -> Board:
     """Without the synapses that are within the fit's own error. What they sent goes to the bias and the leak."""
     sizes = np.abs(board.weights) * board.swings
-    dropped = (
-        sizes
-        <= (_NEGLIGIBLE * sizes.max(axis=1) + 1e-6 * board.drive + np.minimum(unexplained, 0.02 * sizes.max(axis=1)))[
-            :, None
-        ]
-    )
+    negligible = np.where(np.eye(len(sizes)), _NEGLIGIBLE_OWN, _NEGLIGIBLE) * sizes.max(axis=1, keepdims=True)
+    dropped = sizes <= negligible + np.clip(2 * unexplained, 1e-11 * board.drive, 0.01 * board.drive)[:, None]
     middles, neurons = np.array([_middle(neuron.outputs) for neuron in board.neurons]), []
     for i, neuron in enumerate(board.neurons):
         inputs = np.linspace(*spans[i], 9)

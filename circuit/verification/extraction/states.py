@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations, islice
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
@@ -111,6 +112,9 @@ def _completed(sure: _States, kinds: Sequence[_States], expected: int | None) ->
     values = np.array([abs(state.farads) for state in sure])
     alike = [s for s in built_alike if s in sure or np.any(np.abs(np.log(values / abs(s.farads))) < np.log(_ALIKE))]
     choices = [alike, sure, built_alike, *([state for state in kind if state in alike] for kind in kinds), *kinds]
+    if expected and 0 < (lacking := expected - len(sure)) <= 2:
+        doubtful = sorted((state for state in built_alike if state not in sure), key=lambda state: abs(state.farads))
+        choices += [[*sure, *more] for more in islice(combinations(doubtful, lacking), 2)]
     return sorted(choices, key=lambda choice: len(choice) != expected)
 
 

@@ -1,0 +1,291 @@
+"""Which changes are worth trying, where one neuron's current into another, or into itself, is wrong.
+
+These are only guesses, in the order of their likelihood. A trial decides.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, islice
+
+import numpy as np
+
+from circuit.spice.deck import GROUND
+from circuit.verification.comparison import CURVE_CHECKS, Gap
+from circuit.verification.extraction.board import Board, Neuron
+from circuit.verification.layout import Component, Layout, cite
+from circuit.verification.probe import Probe
+from circuit.verification.repairs import (
+    Repair,
+    Value,
+    buffered,
+    conforming,
+    has_value,
+    removed,
+    rewired,
+    steadied,
+    swaps,
+    together,
+)
+
+Trial = Repair | Value
+
+_MAX_COMPONENTS = 16
+_MAX_NETS = 12
+_MAX_OF_A_KIND = 4
+_BATCH = 24
+_LIKE = 0.4
+"""The cosine above which a voltage has the shape of an error."""
+_PACKAGE = 6
+"""A call with more pins than this holds several devices."""
+
+
+@dataclass(frozen=True, eq=False)
+class Suspects:
+    probe: Probe
+    synapse: tuple[int, int]
+    """(into, from). Both are the same for a neuron's own leak, bias or outputs."""
+    gaps: Collection[Gap]
+
+    def batches(self) -> Iterator[list[Trial]]:
+        """Values are all in one batch, so that those that are equivalent are found together."""
+        names = {each.name for each in self._placed}
+        yield list(islice((each for each in conforming(self._layout) if each.culprits[0].name in names), 8))
+        yield [*self._values(), *self._synapse_moves(), *self._loose_ends(), *self._likely_missing()]
+        rest = (trial for kind in (self._swaps, self._rail_moves, self._any_other) for trial in kind())
+        while batch := list(islice(rest, _BATCH)):
+            yield batch
+
+    @property
+    def _board(self) -> Board:
+        return self.probe.match.board
+
+    @property
+    def _layout(self) -> Layout:
+        return self._board.layout
+
+    @property
+    def _into(self) -> Neuron:
+        return self._board.neurons[self.synapse[0]]
+
+    @property
+    def _source(self) -> Neuron:
+        return self._board.neurons[self.synapse[1]]
+
+    @cached_property
+    def _is_widespread(self) -> bool:
+        """Whether most neurons are wrong in themselves, or most synapses are, as through something that they share."""
+        own = {gap.neurons[0] for gap in self.gaps if len(set(gap.neurons)) == 1}
+        columns = {gap.neurons[1] for gap in self.gaps if gap.check == "synapses"}
+        return 2 * max(len(own), len(columns) - 1) > len(self._board.neurons) or len(columns) == len(
+            self._board.neurons
+        )
+
+    @cached_property
+    def _components(self) -> list[Component]:
+        """A part of a subcircuit is wrong in every call or in none. A call stays, for the pins of those around it."""
+        found = [*self._shaped_like_the_error(), *self._in_the_cell(), *self._on_the_way(), *self._in_no_cell()]
+        return list(dict.fromkeys(found))
+
+    def _first(self, components: Iterable[Component], count: int = _MAX_COMPONENTS) -> list[Component]:
+        possible = (each for each in components if each.call or self._is_widespread or not self._layout.is_copy(each))
+        return list(islice(possible, count))
+
+    def _nets_of(self, neurons: Iterable[Neuron]) -> set[str]:
+        return {net for each in neurons for net in (each.node, each.summing_node, *each.nets)} - self._board.shared
+
+    @cached_property
+    def _foreign(self) -> set[str]:
+        return self._nets_of(each for each in self._board.neurons if each not in (self._into, self._source))
+
+    def _distances(self, neuron: Neuron) -> dict[Component, int]:
+        barriers = self._foreign | self._board.shared | {*self._into.state.ends, *self._source.state.ends}
+        return self._layout.distances(dict.fromkeys((neuron.node, neuron.summing_node)), barriers)
+
+    def _shaped_like_the_error(self) -> list[Component]:
+        """A wire has the same current as the resistor in series with it, and a far smaller voltage."""
+        pairs = [each for each in self._layout.components if each.kind in ("R", "G", "E", "D") and not each.call]
+        volts, distances = self.probe.before.voltages, self._distances(self._into)
+        if not pairs:
+            return []
+        across = np.column_stack([volts[each.nets[-2]] - volts[each.nets[-1]] for each in pairs])
+        likeness = np.abs(self.probe.likeness(self.synapse[0], across))
+        sizes = np.log10(np.maximum(np.abs(across).max(axis=0), 1e-2 * np.median(self._board.swings)))
+        ranks = likeness + 0.1 * sizes - 0.03 * np.array([distances.get(each, 9) for each in pairs])
+        return self._first((pairs[at] for at in np.argsort(-ranks) if likeness[at] > _LIKE), _MAX_OF_A_KIND)
+
+    def _in_the_cell(self) -> list[Component]:
+        """Of the neuron that sends the current, where its curve or more than one of its synapses is wrong."""
+        of_source = [gap for gap in self.gaps if gap.neurons[-1] == self.synapse[1]]
+        is_curve = any(gap.check in ("equations", *CURVE_CHECKS) for gap in of_source)
+        if not (is_curve or sum(gap.check == "synapses" for gap in of_source) > 1):
+            return []
+        others = self._nets_of(each for each in self._board.neurons if each is not self._source)
+        return self._first(each for each in self._distances(self._source) if others.isdisjoint(each.nets))
+
+    def _on_the_way(self) -> list[Component]:
+        into, source = self._distances(self._into), self._distances(self._source)
+        near = [each for each in source if each in into and (each.nets[2:] or self._foreign.isdisjoint(each.nets))]
+        return self._first(sorted(near, key=lambda each: into[each] + source[each]))
+
+    def _in_no_cell(self) -> list[Component]:
+        """The supplies and references, and any amplifier that has come off its neuron."""
+        if not (self._is_widespread or not self._source.feeding):
+            return []
+        taken, shared = self._nets_of(self._board.neurons), self._board.shared
+        free = [each for each in self._layout.components if taken.isdisjoint(each.nets) and each.kind != "C"]
+        return self._first(sorted(free, key=lambda each: (set(each.nets) <= shared) != self._is_widespread))
+
+    @cached_property
+    def _placed(self) -> list[Component]:
+        """Those whose pins can be moved, with the cells and packages around them."""
+        inner = (*self._components, *self._layout.at[self._source.node])
+        around = [call for each in inner for call in self._layout.calls_around(each)]
+        return [each for each in dict.fromkeys([*around, *self._components]) if not self._layout.is_copy(each)]
+
+    @cached_property
+    def _rails(self) -> list[str]:
+        return sorted({GROUND, *self._board.shared}, key=lambda net: (-len(self._layout.at.get(net, ())), net))[:5]
+
+    @cached_property
+    def _nets(self) -> list[str]:
+        """The suspects' other nets, but for those inside a subcircuit."""
+        layout = self._layout
+        nets = dict.fromkeys(net for each in self._components if len(each.nets) <= _PACKAGE for net in each.nets)
+        ours = (net for net in nets if net in self._source.nets or not all(map(layout.is_copy, layout.at[net])))
+        signals = [self._source.node, *(net for net in ours if net not in layout.rails and net not in self._rails)]
+        return list(dict.fromkeys(signals))[:_MAX_NETS]
+
+    def _values(self) -> Iterator[Trial]:
+        layout = self._layout
+        nets = dict.fromkeys(net for each in self._components for net in each.nets if net != GROUND)
+        sources = (each for net in nets for each in layout.at[net] if each.kind == "V" and not layout.is_copy(each))
+        for each in dict.fromkeys([*self._components, *sources]):
+            # Inside a model, only what a parameter sets can differ from one call to the next.
+            parts = (
+                part
+                for part in each.parts
+                if has_value(part) and (not each.call or (part.settings and part.kind == "R"))
+            )
+            values = (
+                Value(layout, tuple(copies))
+                for part in parts
+                if len(copies := layout.copies(part)) == 1 or not each.call
+            )
+            yield from islice(values, _MAX_OF_A_KIND)
+            is_link = each.kind in ("D", "S", "L") or (each.kind == "V" and GROUND not in each.nets)
+            if is_link and not each.call and not layout.is_copy(each):
+                yield removed(each)
+        is_shared = self._into.sign > 0 and self._into.state.reference not in layout.rails
+        if self._is_widespread and is_shared and self._board.supply:
+            yield steadied(self._into.state.reference, float(np.mean(self._board.supply)))
+
+    def _better_than(self, old: str) -> list[str]:
+        """The nets from which a resistor would send what is lacking, in place of one from `old`. Outputs come first."""
+        volts, layout = self.probe.before.voltages, self._layout
+        across = np.column_stack([volts[net] - volts[old] for net in layout.nets])
+        likeness = -self._into.sign * self.probe.likeness(self.synapse[0], across)
+        outputs = {net for each in self._board.neurons for net in (each.output, each.inverted)} | {*layout.rails}
+        ranks = likeness + 0.03 * np.array([(net in outputs) - ("." in net) for net in layout.nets])
+        return [layout.nets[at] for at in np.argsort(-ranks, kind="stable") if likeness[at] > _LIKE][:2]
+
+    def _synapse_moves(self) -> Iterator[Repair]:
+        """A far end on another net, or exchanged with another part's. A near end on another neuron."""
+        layout, node = self._layout, self._into.summing_node
+        rows = sorted({self._board.neurons[gap.neurons[0]].summing_node for gap in self.gaps} - {node})[:_MAX_OF_A_KIND]
+        for each in (each for each in self._placed if each.kind in ("R", "G", "I") and not each.call):
+            for at, old in enumerate(each.nets):
+                for net in rows if old == node else self._better_than(old):
+                    yield (move := rewired(each, {at: net}))
+                    others = (other for other in layout.at[net] if other.kind == each.kind and other is not each)
+                    for other in others if len(layout.at[net]) <= 3 >= len(layout.at[old]) else ():
+                        advice = f"{cite([each])} is on {old} and {cite([other])} on {net}; exchange them"
+                        yield together([move, rewired(other, {other.nets.index(net): old})], advice)
+        wanted = set(self._better_than(node))
+        for old in rows:
+            strays = (
+                each for each in layout.at[old] if each.kind == "I" or (each.kind == "R" and wanted & {*each.nets})
+            )
+            yield from (rewired(each, {each.nets.index(old): node}) for each in strays if not layout.is_copy(each))
+
+    def _loose_ends(self) -> Iterator[Repair]:
+        layout, near = self._layout, {*self._nets, *self._into.state.ends, *self._better_than(self._into.summing_node)}
+        ends = [
+            (layout.at[net][0], net)
+            for net in layout.loose
+            if net not in self._nets_of(self._board.neurons) or layout.at[net][0].is_passive
+        ]
+        ends.sort(key=lambda end: (end[0] not in self._components, near.isdisjoint(end[0].nets)))
+        for each, loose in ends[:_MAX_OF_A_KIND]:
+            nets = [self._into.summing_node, *self._better_than(self._into.summing_node), *self._nets, *self._rails]
+            for holder in (*layout.calls_around(each), each):
+                if loose in holder.nets and not layout.is_copy(holder):
+                    yield from (
+                        rewired(holder, {holder.nets.index(loose): net})
+                        for net in dict.fromkeys(nets)
+                        if net not in holder.nets
+                    )
+
+    def _missing(self, pairs: Iterable[tuple[str, str]]) -> Iterator[Value]:
+        """Beside a resistor that is there, another would only change its value."""
+        for first, second in pairs:
+            if not any(each.kind == "R" and second in each.nets for each in self._layout.at[first]):
+                yield Value(self._layout, between=(first, second))
+
+    @cached_property
+    def _pairs(self) -> list[tuple[str, str]]:
+        return [
+            pair
+            for pair in combinations([*self._nets, *self._rails], 2)
+            if pair[0] in self._nets and pair[0] != pair[1]
+        ]
+
+    def _likely_missing(self) -> Iterator[Value]:
+        """A synapse, a leak or a bias. Or a resistor that other cells have, on nets with fewer pins than theirs."""
+        layout, node = self._layout, self._into.summing_node
+        yield from self._missing((net, node) for net in self._better_than(node))
+        usual = {frozenset(map(layout.signature, each.nets)) for each in layout.components if each.kind == "R"}
+        nets, pins = Counter(map(layout.signature, layout.nets)), Counter[object]()
+        for net in layout.nets:
+            pins[layout.signature(net)] += len(layout.at[net])
+
+        def surplus(pair: tuple[str, str]) -> float:
+            return sum(
+                len(layout.at[net]) - pins[each] / nets[each] for net in pair if nets[each := layout.signature(net)]
+            )
+
+        pairs = [pair for pair in self._pairs if frozenset(map(layout.signature, pair)) in usual]
+        yield from islice(self._missing(sorted(pairs, key=surplus)), _MAX_OF_A_KIND)
+
+    def _swaps(self) -> Iterator[Repair]:
+        """In a package, two pins of one section come before two of different sections."""
+        for each in self._placed:
+            found = swaps(each, {*self._nets, *self._rails} if len(each.nets) > _PACKAGE else None)
+            yield from sorted(found, key=lambda repair: repair.extent(self._layout))
+        node = self._into.node
+        loads = (each for each in self._layout.at[node] if each.call and not each.is_passive)
+        yield from (buffered(each, each.nets.index(node)) for each in loads)
+
+    def _rail_moves(self) -> Iterator[Repair]:
+        """A pin on another rail, alone or with that of every twin. An input that has come off its neuron."""
+        for each in (each for each in self._placed if each.kind not in ("C", "V")):
+            for at, old in enumerate(each.nets):
+                alike = [twin for twin in self._layout.twins(each) if twin.nets[at : at + 1] == (old,)]
+                for net in (net for net in self._rails if old in self._rails and net != old):
+                    if alike and each.call and self._is_widespread:
+                        moves = [rewired(twin, {at: net}) for twin in (each, *alike)]
+                        yield together(moves, f"{moves[0].advice}, and so for {cite(alike)}")
+                    yield rewired(each, {at: net})
+                if not (self._source.feeding or each.is_passive or self._source.node in each.nets):
+                    yield rewired(each, {at: self._source.node})
+
+    def _any_other(self) -> Iterator[Trial]:
+        pairs = sorted(self._pairs, key=lambda pair: -len(self._source.nets.intersection(pair)))
+        yield from islice(self._missing(pairs), _MAX_NETS)
+        for each in (each for each in self._placed if each.kind not in ("C", "V")):
+            for at, old in enumerate(each.nets):
+                nets = self._nets if old in self._rails else (*self._nets, *self._rails)
+                yield from (rewired(each, {at: net}) for net in nets if net != old)
