@@ -9,6 +9,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -82,7 +83,7 @@ class Search:
     def _next_repair(self, found: Examined, missed: list[tuple[int, int]], is_first: bool) -> _Step | None:
         """Adds to `missed` the synapses around which it found none."""
         deadline = time.monotonic() + self.patience
-        step = self._of_capacitors(found)
+        step = self._by_twins(found, of_capacitors=True) or self._of_capacitors(found)
         if not step and is_first and (centred := _from_mid_supply(found)) and (suspects := self._suspects(centred, ())):
             step = self._by_probe(found, suspects, deadline=0)
         while not step and len(missed) < _MAX_MISSES and time.monotonic() < deadline:
@@ -90,7 +91,7 @@ class Search:
                 break
             if not (step := self._by_probe(found, suspects, deadline)):
                 missed.append(suspects.synapse)
-        return step or self._by_twins(found)
+        return step or self._by_twins(found, of_capacitors=False)
 
     def _of_capacitors(self, found: Examined) -> _Step | None:
         """No DC current tells a capacitor's value, which is simply read."""
@@ -111,23 +112,19 @@ class Search:
                 return Cause(repairs, step[0].closed), step[1]
         return None
 
-    def _by_twins(self, found: Examined) -> _Step | None:
-        """For what the probe cannot see, such as a reset or a capacitor's return."""
+    def _by_twins(self, found: Examined, of_capacitors: bool) -> _Step | None:
+        """For what the probe cannot see: where a state capacitor returns to, or how a reset is wired."""
         board = found.match.board
-        nets = {
-            net
-            for gap in found.gaps
-            for i in gap.neurons
-            for net in (*board.neurons[i].state.ends, *board.neurons[i].nets)
-        }
-        repairs = conforming(board.layout, [neuron.state.capacitors[0] for neuron in board.neurons])
-        nets -= board.shared
-        near = [
-            r for r in repairs if nets.intersection(c.nets if isinstance(c := r.culprits[0], Component) else c.nodes)
-        ]
-        if not any(gap.check in ("equations", "reset") for gap in found.gaps):
-            return None
-        return next(filter(None, (self._confirmed(found, [repair]) for repair in near[:_MAX_CONFORMING])), None)
+        wrong = {i for gap in found.gaps for i in gap.neurons if of_capacitors or gap.check in ("equations", "reset")}
+        nets = {net for i in wrong for net in (*board.neurons[i].state.ends, *board.neurons[i].nets)} - board.shared
+        capacitors = [neuron.state.capacitors[0] for neuron in board.neurons]
+        near = (
+            repair
+            for repair in conforming(board.layout, capacitors)
+            if ((culprit := repair.culprits[0]) in capacitors) is of_capacitors
+            if nets.intersection(culprit.nets if isinstance(culprit, Component) else culprit.nodes)
+        )
+        return next(filter(None, (self._confirmed(found, [repair]) for repair in islice(near, _MAX_CONFORMING))), None)
 
     def _suspects(self, found: Examined, missed: Sequence[tuple[int, int]]) -> Suspects | None:
         """Around the synapse, or the neuron, whose current is most wrong, of those that have a gap."""
@@ -186,11 +183,20 @@ class Search:
             after for repair, after in good.items() if repair.culprits and (repair.conformity > 0 or not repair.value)
         ]
         if any(_weights_wrong(after) <= min(map(_weights_wrong, good.values())) for after in righted):
-            good = {repair: after for repair, after in good.items() if repair.culprits}
+            # But the best of all may be to put in a part that the other cells have. Then no part is in the wrong place.
+            is_missing = not (first := next(iter(good))).culprits and first.conformity > 0
+            is_missing &= all(not isinstance(each, Component) for repair in good for each in repair.culprits)
+            good = {r: after for r, after in good.items() if (r is first or r.value if is_missing else r.culprits)}
         fewest = min(len(after.gaps) for after in good.values())
         best = [repair for repair, after in good.items() if len(after.gaps) == fewest]
         if any(repair.conformity > 0 for repair in best):
-            best = sorted((repair for repair in best if repair.conformity >= 0), key=lambda repair: -repair.conformity)
+            likely = (
+                r
+                for r in best
+                if r.conformity > 0 or (r.conformity == 0 and not any(part.kind == "V" for part in r.parts))
+            )
+            best = sorted(likely, key=lambda repair: -repair.conformity)
+        best = [repair for repair in best if repair.culprits or repair.value or repair.conformity] or best
         after = good[best[0]]
         best = [repair for repair in best if good[repair].gaps.keys() == after.gaps.keys()]
         return Cause(best, {gap: symptom for gap, symptom in found.gaps.items() if gap not in after.gaps}), after
@@ -212,7 +218,12 @@ def _from_mid_supply(found: Examined) -> Examined | None:
     middle, span = float(np.mean(board.supply)), np.ptp(board.supply)
     if abs(middle) < 0.4 * span or abs(middle - board.neurons[0].zero) < 0.05 * span:
         return None
-    centred = replace(match, board=replace(board.measured_from(middle, middle), flaws=()))
+    board = board.measured_from(middle, middle)
+    states = (
+        n.state if n.state.reference in board.layout.rails else replace(n.state, level=0.0) for n in board.neurons
+    )
+    neurons = tuple(replace(neuron, state=state) for neuron, state in zip(board.neurons, states, strict=True))
+    centred = replace(match, board=replace(board, neurons=neurons, flaws=()))
     return Examined(centred, Comparison([], {Gap("amplifiers", (i,)): Symptom("") for i in range(len(board.neurons))}))
 
 
@@ -222,7 +233,7 @@ def _by_priority(found: Examined) -> Iterator[tuple[dict[Gap, Symptom], np.ndarr
     for of_amplifier in (True, False) if board.flaws else ():
         wrong = np.zeros(board.weights.shape, dtype=bool)
         for flaw in (flaw for flaw in board.flaws if flaw.of_amplifier is of_amplifier):
-            wrong[np.s_[:, flaw.neuron] if of_amplifier else flaw.neuron] = True
+            wrong[np.s_[:, flaw.neuron] if of_amplifier else np.s_[:]] = True
         yield {gap: symptom for gap, symptom in found.gaps.items() if gap.check == "equations"}, wrong
     # A weight is measured against its own amplifier's output, so it can be mended while all of those are wrong.
     for everywhere in () if board.flaws else (False, True):

@@ -157,7 +157,9 @@ def _curves(match: Match, comparison: Comparison) -> None:
         for i, n in enumerate(neurons)
     }
     inverters = {
-        i: (n.inverted, n.mirrored) for i, n in enumerate(neurons) if n.inverted and amplifiers[i][0] != n.inverted
+        i: (n.inverted, n.mirrored)
+        for i, n in enumerate(neurons)
+        if n.inverted_outputs is not None and amplifiers[i][0] != n.inverted
     }
     idle = {i: (n.output, n.idle_outputs) for i, n in enumerate(neurons) if n.idle_outputs is not None}
     dead = dict(_dead_outputs(match.board))
@@ -173,7 +175,11 @@ def _curves(match: Match, comparison: Comparison) -> None:
                 for aspect, error in errors.items()
                 if not error <= (limit if aspect == "gain" else max(WAVEFORM_FAILURE, limit))
             ]
-            output = (net, -1 if net == neurons[i].inverted else 1) if (net := curves[i][0]) else None
+            output = (
+                (net, -1 if net == neurons[i].inverted else 1)
+                if (net := curves[i][0]) and not neurons[i].is_differential
+                else None
+            )
             comparison.gaps.update(
                 {Gap(name, (i,), aspect): Symptom(message, errors[aspect], output) for aspect in failed}
             )

@@ -111,53 +111,43 @@ def check_patterns(runs: Sequence[DeckRun], match: Match) -> Check:
 def check_motion(runs: Sequence[DeckRun], match: Match) -> list[Check]:
     """Where the design or the board oscillates, both must, and in the same way: with one period, or with none.
 
-    Parts within their tolerance can move a design across a bifurcation. So each of the two is let off if the design,
-    with its weights changed by that much, moves as the board does.
+    Parts within their tolerance can move a design across a bifurcation. So another period, or none, is only a warning
+    if the design does the same with its weights changed by that much.
     """
-    design = match.design.network
-    run = next((run for run in runs if run.oscillates), runs[-1])
+    design, tolerance = match.design.network, match.tolerance
+    run = max(runs, key=lambda run: (run.oscillates, run.at_rest, run.trial.purpose is Purpose.OWN))
     start = match.sign * run.trial.start / match.scale
-    wanted = run_theory(design, start)
-    if (
-        not (run.oscillates or wanted.status is Status.OSCILLATING)
-        or run.trial.theory.status is Status.SETTLED
-        and run.oscillates
-    ):
-        return []  # a deck that oscillates where its own theory settles is `ringing`
-    found, limit = run.trial.theory.outcome.period, 2 * (match.tolerance + match.capacitor_tolerance)
+    wanted, theory = run_theory(design, start), run.trial.theory
+    # A deck that moves otherwise than its own theory is for the checks of end states and ringing.
+    if run.oscillates != _cycles(theory) or not (run.oscillates or (run.at_rest and _cycles(wanted))):
+        return []
 
     def is_alike(other: Trajectory) -> bool:
-        if (other.status is Status.OSCILLATING) != run.oscillates:
-            return False
-        period = other.outcome.period
-        return not run.oscillates or (abs(found / period - 1) <= limit if found and period else found == period)
+        ours, theirs = theory.outcome.period, other.outcome.period
+        is_in_step = (
+            abs(ours / theirs - 1) <= 2 * (tolerance + match.capacitor_tolerance) if ours and theirs else ours == theirs
+        )
+        return _cycles(other) == run.oscillates and is_in_step
 
-    ours = _motion(run.oscillates, found)
     if is_alike(wanted):
-        return [Check("motion", f"{ours}, like the design")]
-    message = f"{_from([run])} the deck {ours}, and the design {_motion(wanted.status is Status.OSCILLATING, wanted.outcome.period)}"
+        return [Check("motion", f"{_motion(theory)}, like the design")]
     random, weights = np.random.default_rng(0), design.weights.dense()
-    others = (
-        design.replace(weights=weights * random.uniform(1 - match.tolerance, 1 + match.tolerance, weights.shape))
-        for _ in range(_MAX_TRIED)
-    )
-    if run.oscillates == (wanted.status is Status.OSCILLATING) and any(
-        is_alike(run_theory(other, start)) for other in others
-    ):
-        return [
-            Check(
-                "motion",
-                ours,
-                findings=(Finding("motion", Severity.WARNING, f"{message}. Parts within tolerance can do that"),),
-            )
-        ]
-    return [Check("motion", ours, findings=(Finding("motion", Severity.FAIL, message),))]
+    factors = random.uniform(1 - tolerance, 1 + tolerance, (_MAX_TRIED, *weights.shape))
+    others = (run_theory(design.replace(weights=weights * each), start) for each in factors)
+    message, severity = f"{_from([run])} the deck {_motion(theory)}, and the design {_motion(wanted)}", Severity.FAIL
+    if run.oscillates == _cycles(wanted) and any(map(is_alike, others)):
+        message, severity = f"{message}. Parts within tolerance can do that", Severity.WARNING
+    return [Check("motion", _motion(theory), findings=(Finding("motion", severity, message),))]
 
 
-def _motion(oscillates: bool, period: float | None) -> str:
-    if not oscillates:
+def _cycles(run: Trajectory) -> bool:
+    return run.status is Status.OSCILLATING
+
+
+def _motion(run: Trajectory) -> str:
+    if not _cycles(run):
         return "comes to rest"
-    return f"repeats every {show(period, SECOND, 3)}" if period else "oscillates with no period"
+    return f"repeats every {show(run.outcome.period, SECOND, 3)}" if run.outcome.period else "oscillates with no period"
 
 
 def check_end_states(runs: Sequence[DeckRun]) -> Check:

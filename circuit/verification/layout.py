@@ -136,14 +136,14 @@ class Layout:
         return self._signatures.get(net, frozenset())
 
     def copies(self, part: Part) -> list[Part]:
-        """Those that the same line of a subcircuit makes in all its calls, with the same value. One is the part."""
-        return self._copies[part.place, part.value, part.name.rpartition(".")[2]] if part.instance else [part]
+        """Those that the same lines make and set in all the calls of a subcircuit. One is the part."""
+        return self._copies[_origin(part)] if part.instance else [part]
 
     @cached_property
     def _copies(self) -> dict[Hashable, list[Part]]:
         copies = defaultdict(list)
         for part in self.deck.parts:
-            copies[part.place, part.value, part.name.rpartition(".")[2]].append(part)
+            copies[_origin(part)].append(part)
         return copies
 
     def is_copy(self, component: Component) -> bool:
@@ -155,6 +155,10 @@ class Layout:
     def twins(self, component: Component) -> list[Component]:
         """The other components of its kind. Passive parts must also lie between nets of the same signatures."""
         return [other for other in self._positions[self._position(component)] if other is not component]
+
+    def like(self, kind: str, nets: Iterable[str]) -> list[Component]:
+        """The passive parts of a kind that lie between nets of the same signatures as these."""
+        return self._positions.get((kind, frozenset(map(self.signature, nets))), [])
 
     def _position(self, component: Component) -> Hashable:
         if component.call or not component.is_passive:
@@ -173,6 +177,10 @@ class Layout:
         for component in dict.fromkeys([*self.calls, *self.components]):
             positions[self._position(component)].append(component)
         return positions
+
+
+def _origin(part: Part) -> Hashable:
+    return part.place, part.settings, part.name.rpartition(".")[2]
 
 
 def depth_of(net: str, part: Part) -> int:

@@ -146,6 +146,11 @@ class Match:
     def scale(self) -> Floats:
         """The k of the rescaling that a passive cell may need. R, C and the gain each tell it, so one fault cannot."""
         wanted, board = self.design.network, self.board
+        if board.flaws:  # then only the capacitors are known
+            ratio = abs(np.median(wanted.capacitance) / np.median(board.each("capacitance")))
+            return np.full(
+                wanted.size, ratio if differs(ratio, 1.0, 2 * self.capacitor_tolerance) and wanted.size > 2 else 1.0
+            )
         found_gains, wanted_gains, _ = self.gains([neuron.outputs for neuron in board.neurons])
         votes = np.abs(
             [
@@ -184,7 +189,7 @@ class Match:
 
 def match(board: Board, design: Design, tolerance: float, capacitors: float) -> Match:
     """The board and the design must have as many neurons."""
-    inverts = all(neuron.sign < 0 for neuron in board.neurons) or not any(neuron.output for neuron in board.neurons)
+    inverts = all(neuron.sign < 0 or neuron.is_differential or not neuron.output for neuron in board.neurons)
     wanted, choices = design.network, []
     for sign in (1, -1) if inverts else (1,):
         found = _on_scale_of(_from_zero_of(board, design, sign), design, sign)

@@ -23,6 +23,7 @@ _STEEP = 0.02
 """Of the span of u. No level is nearer than this to the middle of a knee."""
 _PATIENCE = (0.6, 4e-5)
 """In seconds: for any trial, and for each part at each state."""
+_HUGE = 1e30
 _STEPS = 5
 """Of the search for a value, after its first guesses."""
 
@@ -148,13 +149,11 @@ class Probe:
         """The design's currents. A sound amplifier keeps its measured curves, so that a value is fitted more exactly."""
         match, inputs = self.match, self.inputs
         curves = np.array([match.wanted_outputs(inputs)] * 2)
-        wrong = {gap.neurons[0] for gap in self.gaps if gap.check in CURVE_CHECKS[:2]} | {
-            flaw.neuron for flaw in match.board.flaws
-        }
+        wrong = {gap.neurons[0] for gap in self.gaps if gap.check in CURVE_CHECKS[:2]}
         inside = np.clip(inputs, *np.array([neuron.inputs[[0, -1]] for neuron in match.board.neurons]).T)
         beyond = curves[0] - match.wanted_outputs(inside)
         for j, neuron in enumerate(match.board.neurons):
-            if j not in wrong:
+            if j not in wrong and not match.board.flaws:
                 fed = neuron.outputs, neuron.mirrored if neuron.inverted in neuron.feeding else neuron.outputs
                 curves[:, :, j] = [np.interp(inside[:, j], neuron.inputs, curve) + beyond[:, j] for curve in fed]
         weights = match.wanted_weights
@@ -171,7 +170,7 @@ class Probe:
             mirror = 0.0 if sign > 0 else float(np.median(match.board.each("mirror")))
             found = sign * (readings.of(nets)[rows].T - match.board.neurons[j].output_zero - mirror)
             outputs.append(min((found - wanted[rows, j]) / (match.tolerance * match.swings[j]), key=score))
-        return np.concatenate([errors[: count * _LEVELS].ravel(), errors[-1], *outputs])
+        return np.concatenate([errors[: count * _LEVELS].ravel(), errors[-1], *outputs]).clip(-_HUGE, _HUGE)
 
     def _weighed(self, currents: Floats, rows: Sequence[int]) -> Floats:
         """Each step's currents about their mean, and then the current with every neuron at its mean, over their limits."""

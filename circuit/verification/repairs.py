@@ -93,6 +93,7 @@ class Value:
     @cached_property
     def _of_twins(self) -> list[float]:
         twins = self.layout.twins(self.layout.component_of(self.parts[0])) if len(self.parts) == 1 else []
+        twins = twins if self.parts else self.layout.like("R", self.between)
         return [_number_of(twin.parts[0]) for twin in twins if not twin.call and has_value(twin.parts[0])]
 
     def of_twins(self) -> list[float]:
@@ -136,6 +137,10 @@ class Value:
         return [*map(preferred, twins[:1]), nearest(number, "E24"), nearest(number, "E96")]
 
     def set_to(self, number: float) -> Repair:
+        like_new, like_old = (
+            np.count_nonzero(_is_same(np.array(self._of_twins), each)) for each in (number, self.present)
+        )
+        conformity = 1 if like_new and not like_old else -1 if like_new < like_old else 0
         if not self.parts:
             first, second = self.between
             added = (Part(f"R from {first} to {second}", "R", self.between, value=1 / number),) if number > 0 else ()
@@ -162,10 +167,6 @@ class Value:
                 if part.formula is None
                 else f"is off; multiply it by {number:.3g}"
             )
-        like_new, like_old = (
-            np.count_nonzero(_is_same(np.array(self._of_twins), each)) for each in (number, self.present)
-        )
-        conformity = 1 if like_new and not like_old else -1 if like_new < like_old else 0
         culprits: tuple[Part | Component, ...] = self.parts
         if (owner := _adjustable(self.layout, part)) and len(self.parts) == 1:
             culprits = (owner,)
@@ -248,6 +249,13 @@ def missing_capacitors(layout: Layout, states: Sequence[StateNode]) -> Iterator[
             added = Part(f"C from {net} to {reference}", "C", (net, reference), value=state.farads)
             advice = f"a capacitor is missing; put {show(state.farads, FARAD, 3)} from {net} to {reference}"
             yield Repair(advice, (), added=(added,))
+
+
+def another(model: Component, nets: tuple[str, str]) -> Repair:
+    """With one more diode like a given one."""
+    added = replace(model.parts[0], name=f"D from {nets[0]} to {nets[1]}", nodes=nets, instance=())
+    advice = f"a diode is missing; put one like {model.name} from {nets[0]} to {nets[1]}"
+    return Repair(advice, (), added=(added,), conformity=1)
 
 
 def removed(component: Component) -> Repair:
@@ -335,7 +343,7 @@ def conforming(layout: Layout, capacitors: Sequence[Part] = ()) -> list[Repair]:
         for at, net in enumerate(component.nets):
             counts = Counter(twin.nets[at] for twin in twins if at < len(twin.nets))
             commonest, count = max(counts.items(), key=lambda item: item[1], default=(net, 0))
-            is_odd = net in layout.rails or net in layout.loose or count == len(twins)
+            is_odd = net in layout.rails or net in layout.loose or count >= 0.75 * len(twins)
             if is_odd and count > counts[net] and (count > 1 or commonest in layout.rails):
                 usual[at] = commonest
                 ranked.append((count / len(twins) + (net in layout.loose), rewired(component, {at: commonest})))

@@ -34,6 +34,7 @@ _SLIP = 0.01
 _BLUR = 0.002
 """Of a neuron's drive: the offsets of any real board. They matter where a run passes close to a saddle."""
 _MAX_COMPARED = 600
+_CYCLES = 8
 _IRREGULAR = 40
 """In time constants: for how long a chaotic board is run."""
 
@@ -61,10 +62,6 @@ class Trial:
     @property
     def start(self) -> Floats:
         return self.theory.inputs[0]
-
-    @property
-    def is_irregular(self) -> bool:
-        return self.theory.status is Status.OSCILLATING and self.theory.outcome.period is None
 
 
 def span(network: Network) -> Floats:
@@ -144,12 +141,12 @@ def _stable_states(network: Network, random: np.random.Generator, count: int) ->
     """Runs that end in different stable states, from a few random starts."""
     found: list[Trajectory] = []
     level = network.amplifier.level
-    for _ in range(2 * count):
+    for tried in range(2 * count):
         run = run_theory(network, inputs_at(network, random.uniform(-0.8, 0.8, network.size)))
         known = (same_state(level(run.outputs[-1]), level(other.outputs[-1])) for other in found)
         if run.status is Status.SETTLED and not any(known):
             found.append(run)
-        if len(found) == count:
+        if len(found) == count or (tried and not found and run.status is Status.OSCILLATING):
             break
     return found
 
@@ -194,10 +191,12 @@ class DeckRun:
 
     @cached_property
     def oscillates(self) -> bool:
-        noise = _STILL * span(self.board.network)
-        if self.trial.is_irregular:  # it has no steady envelope
-            return not self.at_rest and keeps_ringing(self.times, self.outputs, float(noise.max() / _STILL))
-        return not self.at_rest and bool(keeps_oscillating(self.times, self.outputs, noise))
+        swings, theory = span(self.board.network), self.trial.theory
+        if self.at_rest or theory.status is not Status.OSCILLATING:
+            return not self.at_rest and bool(keeps_oscillating(self.times, self.outputs, _STILL * swings))
+        # A few cycles, or a chaotic run, show no steady envelope. So the swings are held to the theory's.
+        ours, theirs = (np.ptp(run.outputs[run.times >= run.times[-1] / 2], axis=0) / swings for run in (self, theory))
+        return keeps_ringing(self.times, self.outputs, float(swings.max())) and ours.max() > theirs.max() / 2
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -262,7 +261,9 @@ def _run(board: Board, bench: Bench, trial: Trial, delay: float) -> DeckRun:
     slowest = board.network.time_constants.max() + delay
     settling, bench = trial.theory.settling_time, bench.setting(trial.settings)
     stop = trial.theory.times[-1] if settling is None else 1.5 * settling + 8 * slowest
-    stop = min(stop, _IRREGULAR * slowest) if trial.is_irregular else stop
+    if trial.theory.status is Status.OSCILLATING:
+        period = trial.theory.outcome.period
+        stop = max(_CYCLES * period, min(stop, _IRREGULAR * slowest)) if period else _IRREGULAR * slowest
     nets = [net for neuron in board.neurons for net in (neuron.output, neuron.inverted) if net]
     for longer in (1, 4):
         readings = bench.released(trial.start, longer * stop, min(slowest / 8, stop / 100), nets)

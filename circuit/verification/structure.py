@@ -114,7 +114,11 @@ def check_rising(board: Board) -> Check:
 
 def check_inverters(board: Board, tolerance: float) -> Check:
     """Without a design. An inverter that is unlike its siblings fails. Where all are rough, as in CMOS, it is a warning."""
-    errors = {i: _mirror_error(n) for i, n in enumerate(board.neurons) if n.output and n.inverted in n.feeding}
+    errors = {
+        i: _mirror_error(n)
+        for i, n in enumerate(board.neurons)
+        if n.output and n.inverted in n.feeding and not n.is_differential
+    }
     is_odd = 2 * sum(error <= tolerance for error in errors.values()) >= len(errors)
     findings, rough = [], []
     for i, error in errors.items():

@@ -5,7 +5,7 @@ These are only guesses, in the order of their likelihood. A trial decides.
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +21,7 @@ from circuit.verification.probe import Probe
 from circuit.verification.repairs import (
     Repair,
     Value,
+    another,
     buffered,
     conforming,
     has_value,
@@ -54,7 +55,7 @@ class Suspects:
         """Values are all in one batch, so that those that are equivalent are found together."""
         names = {each.name for each in self._placed}
         yield list(islice((each for each in conforming(self._layout) if each.culprits[0].name in names), 8))
-        yield [*self._values(), *self._synapse_moves(), *self._loose_ends(), *self._likely_missing()]
+        yield [*self._values(), *self._synapse_moves(), *self._loose_ends(), *self._likely_missing(), *self._controls()]
         rest = (trial for kind in (self._swaps, self._rail_moves, self._any_other) for trial in kind())
         while batch := list(islice(rest, _BATCH)):
             yield batch
@@ -132,19 +133,32 @@ class Suspects:
         return self._first(sorted(near, key=lambda each: into[each] + source[each]))
 
     def _in_no_cell(self) -> list[Component]:
-        """The supplies and references, and any amplifier that has come off its neuron."""
-        if not (self._is_widespread or not self._source.feeding):
-            return []
-        taken, shared = self._nets_of(self._board.neurons), self._board.shared
-        free = [each for each in self._layout.components if taken.isdisjoint(each.nets) and each.kind != "C"]
-        return self._first(sorted(free, key=lambda each: (set(each.nets) <= shared) != self._is_widespread))
+        """The supplies and references, the dividers that set a weight or a bias, and an amplifier that has come off."""
+        board, layout = self._board, self._layout
+        reached = layout.distances(dict.fromkeys((self._into.node, self._into.summing_node)), board.shared)
+        ordered = dict.fromkeys([*reached, *layout.components] if self._is_widespread else reached)
+        still = [each for each in ordered if each.kind != "C" and set(each.nets) <= {*board.still, *layout.rails}]
+        if self._is_widespread:
+            return self._first(sorted(still, key=lambda each: not each.is_passive))
+        taken = self._nets_of(board.neurons)
+        free = (each for each in layout.components if taken.isdisjoint(each.nets) and not each.is_passive)
+        return self._first((each for each in still if each.is_passive), 3 * _MAX_OF_A_KIND) + (
+            [] if self._source.feeding else self._first(free)
+        )
 
     @cached_property
     def _placed(self) -> list[Component]:
         """Those whose pins can be moved, with the cells and packages around them."""
         inner = (*self._components, *self._layout.at[self._source.node])
         around = [call for each in inner for call in self._layout.calls_around(each)]
-        return [each for each in dict.fromkeys([*around, *self._components]) if not self._layout.is_copy(each)]
+        placed = dict.fromkeys([*self._synapse_devices, *around, *self._components])
+        return [each for each in placed if not self._layout.is_copy(each)]
+
+    @cached_property
+    def _synapse_devices(self) -> list[Component]:
+        """The calls that join one neuron's outputs to the other's node, such as a DAC or a pair of resistors."""
+        calls = (each for each in self._layout.calls if self._into.summing_node in each.nets)
+        return [each for each in calls if self._source.nets.intersection(each.nets) and self._into is not self._source]
 
     @cached_property
     def _rails(self) -> list[str]:
@@ -243,22 +257,34 @@ class Suspects:
             if pair[0] in self._nets and pair[0] != pair[1]
         ]
 
-    def _likely_missing(self) -> Iterator[Value]:
-        """A synapse, a leak or a bias. Or a resistor that other cells have, on nets with fewer pins than theirs."""
+    def _likely_missing(self) -> Iterator[Trial]:
+        """A synapse, a leak or a bias. Or a resistor that other cells have, on nets with fewer pins than theirs.
+
+        Or one of a pair of limiting diodes.
+        """
         layout, node = self._layout, self._into.summing_node
         yield from self._missing((net, node) for net in self._better_than(node))
-        usual = {frozenset(map(layout.signature, each.nets)) for each in layout.components if each.kind == "R"}
-        nets, pins = Counter(map(layout.signature, layout.nets)), Counter[object]()
+        pins = defaultdict(list)
         for net in layout.nets:
-            pins[layout.signature(net)] += len(layout.at[net])
+            pins[layout.signature(net)].append(len(layout.at[net]))
 
         def surplus(pair: tuple[str, str]) -> float:
-            return sum(
-                len(layout.at[net]) - pins[each] / nets[each] for net in pair if nets[each := layout.signature(net)]
-            )
+            usual = (np.median(pins[layout.signature(net)] or 0) for net in pair)
+            return sum(len(layout.at[net]) for net in pair) - float(sum(usual)) - (pair[1] in self._rails) / 2
 
-        pairs = [pair for pair in self._pairs if frozenset(map(layout.signature, pair)) in usual]
+        pairs = [pair for pair in self._pairs if layout.like("R", pair)]
         yield from islice(self._missing(sorted(pairs, key=surplus)), _MAX_OF_A_KIND)
+
+        for diode in [each for each in self._components if each.kind == "D" and not each.call][:_MAX_OF_A_KIND]:
+            yield another(diode, (diode.nets[1], diode.nets[0]))
+
+    def _controls(self) -> Iterator[Repair]:
+        """Each pin of a synapse's device that is on a rail, on the other rails that its twins use."""
+        layout = self._layout
+        for each in (each for each in self._synapse_devices if not layout.is_copy(each)):
+            for at, old in enumerate(each.nets):
+                used = {twin.nets[at] for twin in layout.twins(each)} & layout.rails.keys() - {old}
+                yield from (rewired(each, {at: net}) for net in sorted(used)[:2] if old in layout.rails)
 
     def _swaps(self) -> Iterator[Repair]:
         """In a package, two pins of one section come before two of different sections."""

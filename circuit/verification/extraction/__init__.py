@@ -30,6 +30,7 @@ __all__ = ["Board", "Neuron", "NotHopfieldError", "extract"]
 
 _MAX_CHOICES = 4
 """Sets of capacitors that are tried as the neurons."""
+_PARASITIC = 0.01
 _SAME_VALUE = 0.25
 _NEAR = 0.1
 """Of the supply."""
@@ -124,6 +125,13 @@ def measure(
     for states in islice(choices, _MAX_CHOICES):
         if boards and count and len(states) != count:
             continue
+        # Far smaller capacitors may well make a network of their own, which is not the board's.
+        if (
+            boards
+            and _has_amplifiers(boards[0])
+            and max(s.farads for s in states) < _PARASITIC * np.median(boards[0].each("capacitance"))
+        ):
+            continue
         boards.append(board := _measured(deck, states, swing, time_limit, progress))
         if len(states) == (count or len(states)) and (not board.flaws or (wanted and has_capacitors_of(board, wanted))):
             return board
@@ -133,6 +141,10 @@ def measure(
             "If there are neurons, name their capacitors with --neurons"
         )
     return min(boards, key=lambda board: bool(board.flaws))
+
+
+def _has_amplifiers(board: Board) -> bool:
+    return all(neuron.feeding for neuron in board.neurons)
 
 
 def has_capacitors_of(board: Board, network: Network) -> bool:

@@ -61,6 +61,8 @@ class Neuron:
     mirror: float = 0.0
     inverter_gain: float = 1.0
     """The inverted output is about `mirror` − `inverter_gain`·V."""
+    is_differential: bool = False
+    """Whether V is the voltage between `output` and `inverted`."""
     zero: float = 0.0
     output_zero: float = 0.0
     stray: float = 0.0
@@ -98,6 +100,8 @@ class Neuron:
 
     def output_in(self, voltages: Mapping[str, Floats], inputs: Floats) -> Floats:
         """V in a run that has these nets' voltages and this u."""
+        if self.is_differential:
+            return voltages[self.output or ""] - voltages[self.inverted or ""]
         if self.output and self.idle_outputs is None:
             return voltages[self.output] - self.output_zero
         if self.inverted:

@@ -7,7 +7,7 @@ least squares on their measured voltages gives T, R and I.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -44,7 +44,6 @@ _MAX_UNEXPLAINED = 0.05
 _MAX_SAG = 0.15
 _LATCHED = 0.4
 """Of the swing. Under half, since a DC solution may lie on the unstable branch, midway between the other two."""
-_MAX_RETURN = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +69,13 @@ def fit_network(found: Survey, layout: Layout, sweeps: Sequence[Sweep], visited:
     steps, sent = readings.as_steps(len(levels)), sent_currents(readings.as_steps(len(levels)))
     signals = [_signals(sweep, readings, inputs[:, j]) for j, sweep in enumerate(sweeps)]
     taps = [
-        _choose_taps({net: steps.split(v)[j] for net, v in signals[j].items()}, sweeps[j], sent[j], layout, swing)
+        _choose_taps(
+            {net: steps.split(v)[j] for net, v in signals[j].items()},
+            sweeps[j],
+            sent[j],
+            _distances(found, layout, j, signals[j]),
+            swing,
+        )
         if found.likeliest[j]
         else _Taps()
         for j in range(size)
@@ -83,13 +88,17 @@ def fit_network(found: Survey, layout: Layout, sweeps: Sequence[Sweep], visited:
 
     neurons, weights, shared = [], np.zeros((size, size)), [state.reference for state in found.bench.states]
     for j, (state, knee) in enumerate(zip(found.bench.states, knees(found, sweeps), strict=True)):
-        is_virtual_ground = state.reference not in layout.rails and shared.count(state.reference) == 1
+        is_virtual_ground = (
+            state.reference not in layout.rails and shared.count(state.reference) == 1 and found.is_steady[j]
+        )
         blank = Neuron(
             state, -1 if is_virtual_ground else 1, None, None, frozenset(), frozenset(found.nets[j]), leaks[j], 0.0,
             (knee[0], knee[1]), sweeps[j].inputs, np.zeros_like(sweeps[j].inputs),
         )  # fmt: skip
         own = {net: gains[at] for at, (owner, net) in enumerate(columns) if owner == j}
         neuron, weights[:, j], sent_at_zero = _in_terms_of_v(blank, taps[j], sweeps[j], own)
+        if found.is_differential[j] and neuron.output and neuron.inverted:
+            neuron, weights[:, j], sent_at_zero = _differential(neuron, sweeps[j], own)
         neurons.append(neuron)
         constants += sent_at_zero
     neurons = [replace(neuron, bias=float(bias)) for neuron, bias in zip(neurons, constants, strict=True)]
@@ -98,7 +107,8 @@ def fit_network(found: Survey, layout: Layout, sweeps: Sequence[Sweep], visited:
     )
 
     flaws = [replace(flaw, of_amplifier=True) for flaw in _amplifier_flaws(board, taps, sweeps, signals, inputs)]
-    flaws += _node_flaws(board, found, unexplained / board.drive)
+    flaws += _node_flaws(board, unexplained / board.drive)
+    flaws += _reference_flaws(board, bool(flaws))
     if flaws:
         return replace(board, flaws=tuple(flaws), departure=float(np.max(unexplained / board.drive)))
     gaps = np.abs(readings.currents[rest] - board.network.currents(inputs[rest])) / board.drive
@@ -124,8 +134,17 @@ def _signals(sweep: Sweep, readings: Readings, inputs: Floats) -> dict[str, Floa
     return {net: sweep.at(net, inputs) if net == SYNAPTIC else readings.voltages[net] for net in sweep.curves}
 
 
+def _distances(found: Survey, layout: Layout, j: int, nets: Collection[str]) -> dict[str, int]:
+    """How many components lie between each of a neuron's nets and the neuron that it sends most to."""
+    own = {*found.bench.states[j].ends, *(net for i, each in enumerate(found.nets) if i != j for net in each)}
+    near = layout.distances(set(found.bench.states[found.targets[j]].ends) - layout.rails.keys() - own, own)
+    return {
+        net: min((near.get(each, len(near)) for each in layout.at[net]), default=0) for net in nets if net != SYNAPTIC
+    }
+
+
 def _choose_taps(
-    stepped: Mapping[str, Floats], sweep: Sweep, sent: Floats, layout: Layout, swing: float | None
+    stepped: Mapping[str, Floats], sweep: Sweep, sent: Floats, distances: Mapping[str, int], swing: float | None
 ) -> _Taps:
     """The net that best accounts for the currents that a neuron sends, and one that moves the other way."""
 
@@ -136,7 +155,11 @@ def _choose_taps(
     def likeliest(misfits: Mapping[str, float]) -> str:
         def prominence(net: str) -> tuple[float, int, float]:
             size = np.log(max(np.ptp(sweep.curves[net]) / 2, 1e-30))
-            return round(-abs(size - np.log(swing)) / 0.2 if swing else size / 0.2), len(layout.at[net]), -misfits[net]
+            return (
+                round(-abs(size - np.log(swing)) / 0.2 if swing else size / 0.2),
+                -distances.get(net, 0),
+                -misfits[net],
+            )
 
         return max((net for net in misfits if misfits[net] <= min(misfits.values()) + _TIE), key=prominence)
 
@@ -230,6 +253,17 @@ def _in_terms_of_v(
     return neuron, positive - gain * negative, mirror * negative
 
 
+def _differential(neuron: Neuron, sweep: Sweep, gains: Mapping[str, Floats]) -> tuple[Neuron, Floats, Floats]:
+    """As `_in_terms_of_v`, for a cell whose V is the difference of its two outputs."""
+    plus, minus = (neuron.output or ""), (neuron.inverted or "")
+    common = float(np.mean(sweep.curves[plus] + sweep.curves[minus])) / 2
+    outputs = sweep.curves[plus] - sweep.curves[minus]
+    neuron = replace(
+        neuron, outputs=outputs, inverted_outputs=None, idle_outputs=None, mirror=0.0, is_differential=True
+    )
+    return neuron, (gains[plus] - gains[minus]) / 2, common * (gains[plus] + gains[minus])
+
+
 def _middle(values: Floats) -> float:
     return float(values.min() + values.max()) / 2
 
@@ -276,25 +310,21 @@ def _amplifier_flaws(
                 break
 
 
-def _node_flaws(board: Board, found: Survey, unexplained: Floats) -> Iterator[Flaw]:
+def _node_flaws(board: Board, unexplained: Floats) -> Iterator[Flaw]:
     for i, neuron in enumerate(board.neurons):
-        name, reference = neuron.state.name, neuron.state.reference
-        if found.returns[i] > _MAX_RETURN:
-            message = f"{name}, the capacitor on {neuron.node}, returns to {reference}, which moves"
-            yield Flaw(
-                i,
-                message,
-                bool(
-                    np.median(found.returns) < _MAX_RETURN
-                    or neuron.sign > 0
-                    or len(board.neurons) == 2
-                    and found.returns.min() < _MAX_RETURN
-                ),
-            )
-        elif unexplained[i] > _MAX_UNEXPLAINED:
+        name = neuron.state.name
+        if unexplained[i] > _MAX_UNEXPLAINED:
             fraction = f"up to {unexplained[i]:.0%}" if unexplained[i] < 1 else "most"
             yield Flaw(i, f"{fraction} of the current of {name}, on {neuron.node}, comes from no synapse, leak or bias")
         elif not neuron.conductance * board.spans[i] > 1e-4 * board.drive[i]:
             yield Flaw(i, f"nothing discharges {name}: it has no leak", True)
         elif not neuron.capacitance > 0:
             yield Flaw(i, f"{name} is negative", True)
+
+
+def _reference_flaws(board: Board, is_flawed: bool) -> Iterator[Flaw]:
+    """A reference that the capacitors share may sag a little, so it is only brought up where no network fits."""
+    references = [neuron.state.reference for neuron in board.neurons]
+    for i, net in enumerate(references if is_flawed else ()):
+        if references.count(net) > 1 and net not in board.still and net not in board.layout.rails:
+            yield Flaw(i, f"{net}, to which the capacitors return, moves with them", is_fault=True)

@@ -22,6 +22,9 @@ _BASE = -0.5
 """Of half the window. The other neurons rest there, since in their knees they would amplify any sag."""
 _INNER = 0.6
 """Of the supply. Nearer to a rail, integrators lose their virtual ground and many amplifiers reverse."""
+_INNER_LEVELS = [0, 2, 3]
+_STEADY, _EVEN = 0.02, 0.1
+"""Of a capacitor's step: how far an end may move and be still, and how far from half and be one of a pair."""
 _WIDENINGS = 4
 _OWN = 3
 """A net is a neuron's own if that moves it this many times as far as any other does."""
@@ -39,7 +42,7 @@ _SMOOTH = 1.5e-3
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """A first look at a board. Each u is the voltage of its capacitor's moving end, from ground."""
+    """A first look at a board. Each u is its capacitor's voltage, plus the level of its reference above ground."""
 
     bench: Bench
     """With each capacitor turned that way round."""
@@ -56,8 +59,10 @@ class Survey:
     targets: np.ndarray
     """The neuron that it sends most to."""
     still: dict[str, float]
-    returns: Floats
-    """How far its capacitor's other end moves, as a fraction of how far u does."""
+    is_steady: np.ndarray
+    """Whether its capacitor's other end stands still."""
+    is_differential: np.ndarray
+    """Whether the two ends move evenly, and so in opposite ways."""
     time_constants: Floats
 
 
@@ -182,22 +187,20 @@ def _surveyed(
             floor, 1e-6 * halves[owner], _OWN * moves[others[-1]] if others else 0
         ):
             nets[owner][net] = responses[net][owner]
-    # The reference is the end that others share, or else the one that stands still in the inner levels.
     uses = Counter(net for state in bench.states for net in state.ends)
     uses.update(dict.fromkeys(layout.rails, size))
-    inner, states, returns, signs = [0, 2, 3], [], [], []
+    states, signs, shares = [], [], []
     for i, state in enumerate(bench.states):
-        node, reference = (responses[net][i, inner] for net in state.ends)
-        turned = (
-            np.ptp(reference) > np.ptp(node)
-            if uses[state.node] == uses[state.reference]
-            else uses[state.node] > uses[state.reference]
-        )
-        node, reference = (reference, node) if turned else (node, reference)
+        volts = [responses[net][i, _INNER_LEVELS] for net in state.ends]
+        across, moves = volts[0] - volts[1], np.ptp(volts, axis=1)
+        turned = _is_turned(moves / np.ptp(across), [uses[net] for net in state.ends])
         state = replace(state, node=state.reference, reference=state.node) if turned else state
-        states.append(replace(state, level=float(np.median(reference))))
-        returns.append(np.ptp(reference) / halves[i])
+        share = moves[int(not turned)] / np.ptp(across) * (uses[state.reference] == 1)
+        # A differential u has no level. Otherwise it is that of the reference while the capacitor is empty.
+        level = 0.0 if abs(share - 0.5) < _EVEN else np.interp(0, across, volts[int(not turned)])
+        states.append(replace(state, level=float(level)))
         signs.append(-1 if turned else 1)
+        shares.append(share)
     sent, own = sent_currents(steps), np.einsum("ili->il", steps.split(steps.readings.currents))
     window, reach = (
         np.sort(np.c_[signs] * span + np.c_[[state.level for state in states]]) for span in (window, reach)
@@ -215,9 +218,20 @@ def _surveyed(
             for net, moves in movements.items()
             if moves.max() < 0.02 * halves.min()
         },
-        returns=np.array(returns),
+        is_steady=np.array(shares) < _STEADY,
+        is_differential=np.abs(np.array(shares) - 0.5) < _EVEN,
         time_constants=np.abs([state.farads for state in states]) * 2 * halves / np.maximum(np.ptp(own, axis=1), 1e-30),
     )
+
+
+def _is_turned(moves: Floats, uses: Sequence[int]) -> bool:
+    """Whether a capacitor's first end is its reference: the end that others share, or that stands still.
+
+    Where both move, u is on the one that moves less. The other is then an amplifier's output, as in a Miller multiplier.
+    """
+    if uses[0] != uses[1]:
+        return uses[0] > uses[1]
+    return bool(moves[0] < _STEADY if moves.min() < _STEADY else moves[0] > moves[1] + 2 * _EVEN)
 
 
 def _reach(steps: Steps, window: Floats) -> Floats:
