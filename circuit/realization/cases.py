@@ -49,9 +49,14 @@ def cases_of(board: Realization) -> tuple[Case, ...]:
     Such a case must end where the theory does. It begins from the design's start where the board has switches, and
     otherwise from where the schedule has brought the theory. A level at which the theory decides nothing is no case.
     """
-    if board.cases or not (board.schedule and board.schedule.bias):
-        return board.cases
-    asked, cases, seen = board.unrounded.replace(crossbar=None), [], set()
+    return board.cases or scheduled_cases(board.unrounded.replace(crossbar=None), board)
+
+
+def scheduled_cases(asked: Design, built: Design) -> tuple[Case, ...]:
+    """One for each level of the bias schedule: with the bias as `built`, and the outputs that the theory of `asked` has."""
+    if not (asked.schedule and asked.schedule.bias):
+        return ()
+    cases, seen = [], set()
     for time, start in _holds(asked):
         network = asked.network_at(time)
         if (key := (network.bias.tobytes(), start.tobytes())) in seen:
@@ -61,7 +66,7 @@ def cases_of(board: Realization) -> tuple[Case, ...]:
         sides = (run.outputs[-1] - network.amplifier.middle) / network.amplifier.swing
         if run.status is Status.SETTLED and np.abs(sides).min() > UNDECIDED:
             name = f"the bias from {show(time, SECOND)}"
-            cases.append(Case(np.sign(sides), name, board.network_at(time).bias, start))
+            cases.append(Case(np.sign(sides), name, built.network_at(time).bias, start))
     return tuple(cases)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from circuit.arrays import Progress, no_progress
+from circuit.arrays import Floats, Progress, no_progress
 from circuit.errors import InputError
 from circuit.files.captures import Capture, read_captures
 from circuit.files.designs import load, names_design
@@ -15,6 +15,8 @@ from circuit.files.disk import PathLike
 from circuit.model.design import Design, as_design
 from circuit.model.network import Network
 from circuit.model.technology import OpAmp
+from circuit.realization.cases import scheduled_cases
+from circuit.solvers import simulate_ideal
 from circuit.spice.deck import read_deck
 from circuit.spice.stand_ins import with_given_figures
 from circuit.units import Value, fraction_value, time_allowed
@@ -136,9 +138,18 @@ def _fixed_design(source: PathLike | Network | Design | None) -> tuple[Design | 
     design = as_design(source) if isinstance(source, Network | Design) else load(source)
     if not design.schedule:
         return design, []
-    # From the start, and in a case with no bias of its own, the design goes through its schedule.
-    cases = [case.replace(start=design.in_case(case).first_state()) for case in design.cases if case.bias is not None]
-    return design.after_schedule().replace(start=None, cases=cases), [design.schedule.final_note]
+    # A case with no bias of its own goes through the schedule, and is judged from where that leaves it.
+    cases = [case.replace(start=_after_schedule(design.in_case(case))) for case in design.cases]
+    cases = cases or list(scheduled_cases(design, design))
+    start = None if design.start is None or cases else _after_schedule(design)
+    return design.after_schedule().replace(start=start, cases=cases), [design.schedule.final_note]
+
+
+def _after_schedule(design: Design) -> Floats:
+    """The u from which nothing changes any more."""
+    if not (design.schedule and design.schedule.end):
+        return design.first_state()
+    return simulate_ideal(design, duration=design.schedule.end).inputs[-1]
 
 
 def _with_capture(

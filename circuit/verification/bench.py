@@ -128,6 +128,8 @@ class Bench:
     filters: Mapping[str, float] = field(default_factory=dict)
     """The voltages of still nets that have capacitors. ngspice's last resort for an operating point is a short
     transient, which would leave a slow filter half charged."""
+    follows: Mapping[StateNode, str] = field(default_factory=dict)
+    """For capacitors that are to be held at their state above some other net than their own reference: that net."""
     is_hasty: bool = False
     """Whether a run that fails is given up, and not tried again at looser tolerances."""
 
@@ -174,12 +176,17 @@ class Bench:
 
         The currents of any `metered` voltage sources follow the capacitors'. Each source has a `series` resistance.
         """
+        if not np.isfinite(states).all():
+            raise NgspiceError("the deck could not be measured: its currents give no finite range of u")
         sources, resistors = [], []
         for i, (state, volts) in enumerate(zip(self.states, (states - self._levels).T, strict=True)):
             kept = np.flatnonzero(np.convolve(np.diff(volts, prepend=np.nan, append=np.nan) != 0, [1, 1], "valid"))
             table = Call("pwl", Signal("senses"), *np.column_stack([kept, volts[kept]]).ravel().tolist())
             ends = (state.node, f"bench {i}") if series else state.ends
-            sources.append(Part(f"bench {i}", "B", ends, senses=(_CONTROL,), sets_voltage=True, formula=table))
+            senses: tuple[str, ...] = (_CONTROL,)
+            if net := self.follows.get(state):
+                table, senses = Call("+", table, Signal("senses", 1)), (_CONTROL, net)
+            sources.append(Part(f"bench {i}", "B", ends, senses=senses, sets_voltage=True, formula=table))
             resistors += [Part(f"bench series {i}", "R", (ends[1], state.reference), value=series)] if series else []
         last = len(states) - 1
         sweep = Analysis("dc", (0, last, 1), swept=_CONTROL, currents=[source.name for source in (*sources, *metered)])
@@ -191,9 +198,8 @@ class Bench:
 
     def released(self, start: Floats, stop: float, longest_step: float, nets: Iterable[str]) -> Readings:
         """The board let go from a state, with every amplifier at rest on it. `.ic` cannot set a floating capacitor."""
-        holds = _holding(
-            self._ends, start - self._levels, np.maximum(1e6 * self._conductances, 1.0), 1e-3 * longest_step
-        )
+        conductances = np.maximum(self._conductances, [state.farads / stop for state in self.states])
+        holds = _holding(self._ends, start - self._levels, np.maximum(1e6 * conductances, 1.0), 1e-3 * longest_step)
         readings = self._run(Netlist(holds, initial_voltages=self.filters), _transient(stop, longest_step), nets)
         if not np.allclose(readings.states[0], start, rtol=0, atol=1e-3 * np.abs(readings.states).max()):
             raise NgspiceError("ngspice did not begin from the start that it was given")

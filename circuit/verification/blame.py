@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -75,17 +75,15 @@ class Search:
         missed: list[tuple[int, int]] = []
         for _ in range(_MAX_REPAIRS):
             self.progress(f"Looking for repair {len(causes) + 1}" if causes else "Looking for a repair", None)
-            if not (found.gaps and (step := self._next_repair(found, missed, is_first=not causes))):
+            if not (found.gaps and (step := self._next_repair(found, missed))):
                 break
             causes, found = _joined(causes, step[0]), step[1]
         return [cause for cause in causes if _stands(cause, found.gaps)], found
 
-    def _next_repair(self, found: Examined, missed: list[tuple[int, int]], is_first: bool) -> _Step | None:
+    def _next_repair(self, found: Examined, missed: list[tuple[int, int]]) -> _Step | None:
         """Adds to `missed` the synapses around which it found none."""
         deadline = time.monotonic() + self.patience
         step = self._by_twins(found, of_capacitors=True) or self._of_capacitors(found)
-        if not step and is_first and (centred := _from_mid_supply(found)) and (suspects := self._suspects(centred, ())):
-            step = self._by_probe(found, suspects, deadline=0)
         while not step and len(missed) < _MAX_MISSES and time.monotonic() < deadline:
             if not (suspects := self._suspects(found, missed)):
                 break
@@ -135,7 +133,7 @@ class Search:
             if not wrong.any():
                 continue
             stepped = np.argsort(-2 * wrong.sum(axis=0) - wrong.any(axis=1), kind="stable")[:_MAX_STEPPED]
-            probe = Probe(match, match.board.bench(self.time_limit), sorted(stepped.tolist()), gaps)
+            probe = Probe(match, self.time_limit, sorted(stepped.tolist()), gaps)
             try:
                 errors = probe.by_synapse(probe.errors_before)
             except NgspiceError:
@@ -210,23 +208,6 @@ class Search:
             return None
 
 
-def _from_mid_supply(found: Examined) -> Examined | None:
-    """Where most neurons of a single-supply board are wrong, so may be the reference from which they were measured."""
-    match, board = found.match, found.match.board
-    if not board.supply or 2 * len({gap.neurons[0] for gap in found.gaps}) <= len(board.neurons):
-        return None
-    middle, span = float(np.mean(board.supply)), np.ptp(board.supply)
-    if abs(middle) < 0.4 * span or abs(middle - board.neurons[0].zero) < 0.05 * span:
-        return None
-    board = board.measured_from(middle, middle)
-    states = (
-        n.state if n.state.reference in board.layout.rails else replace(n.state, level=0.0) for n in board.neurons
-    )
-    neurons = tuple(replace(neuron, state=state) for neuron, state in zip(board.neurons, states, strict=True))
-    centred = replace(match, board=replace(board, neurons=neurons, flaws=()))
-    return Examined(centred, Comparison([], {Gap("amplifiers", (i,)): Symptom("") for i in range(len(board.neurons))}))
-
-
 def _by_priority(found: Examined) -> Iterator[tuple[dict[Gap, Symptom], np.ndarray]]:
     """Gaps to work on, with the currents that they may spoil, by (into, from). Flaws spoil the other figures."""
     board = found.match.board
@@ -251,6 +232,9 @@ def _weights_wrong(found: Examined) -> int:
 def _improves(before: Examined, after: Examined) -> bool:
     """Whether a change closes a gap and opens none. Where a flaw is mended, the gaps that it hid may show."""
     closed, opened = before.gaps.keys() - after.gaps.keys(), after.gaps.keys() - before.gaps.keys()
+    had, has = ([bool(n.output) + bool(n.inverted) for n in each.match.board.neurons] for each in (before, after))
+    if sum(has) < sum(had) and not any(gap.check in CURVE_CHECKS for gap in closed):
+        return False  # it has taken a part from another output
     if before.match.board.flaws:
         is_mended = any(gap.check in ("equations", "capacitors") for gap in closed)
         return is_mended and not any(gap.check == "equations" or gap.aspect == "missing" for gap in opened)

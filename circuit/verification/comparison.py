@@ -168,8 +168,15 @@ def _curves(match: Match, comparison: Comparison) -> None:
     # A gain is a ratio of two parts, so it has twice their tolerance, and an inverter adds to that.
     limits = [2 * tolerance, 3 * tolerance, 2 * tolerance]
     for name, measure, limit, curves in zip(CURVE_CHECKS, measures, limits, (amplifiers, inverters, idle), strict=True):
-        figure, warnings = 0.0, []
-        for i, errors, message in _curve_errors(match, curves):
+        figure, warnings, measured = 0.0, [], list(_curve_errors(match, curves))
+        # A net that feeds nothing was taken for an output by its looks. If no such net is right, none is an output,
+        # unless the design says how its board is built.
+        has_none = not match.design.technology.has_opamps and all(
+            max(errors.values()) > limit for _, errors, _ in measured
+        )
+        for i, errors, message in measured:
+            if has_none and name != "amplifiers" and curves[i][0] not in neurons[i].feeding:
+                continue
             failed = [
                 aspect
                 for aspect, error in errors.items()
@@ -191,8 +198,8 @@ def _curves(match: Match, comparison: Comparison) -> None:
 
 
 def _dead_outputs(board: Board) -> Iterator[tuple[Gap, Symptom]]:
-    """A net in a neuron's cell that is built like the outputs of most others, where this one lacks such an output."""
-    layout, known = board.layout, {net for neuron in board.neurons for net in (neuron.output, neuron.inverted)}
+    """A net that stands still in a neuron's cell, and is built like the outputs of most others, where it has none."""
+    layout = board.layout
     for which, sign, name in (("output", 1, "V"), ("inverted", -1, "inverted output")):
         nets = [getattr(neuron, which) for neuron in board.neurons]
         usual = Counter(layout.signature(net) for net in nets if net)
@@ -205,8 +212,8 @@ def _dead_outputs(board: Board) -> Iterator[tuple[Gap, Symptom]]:
                 if distance <= 2 and others.isdisjoint(set(each.nets) - board.still.keys())
             )
             for net in dict.fromkeys(net for each in cell for net in each.nets if not each.is_passive):
-                if net not in known and (signature := layout.signature(net)) and 2 * usual[signature] >= len(nets):
-                    message = f"{net} is not the {name} of neuron {i + 1}, as that net is in the other neurons"
+                if net in board.still and (signature := layout.signature(net)) and 2 * usual[signature] >= len(nets):
+                    message = f"{net} is stuck at {show(board.still[net], VOLT, 3)}, where the other neurons have their {name}"
                     yield (
                         Gap("outputs" if sign > 0 else "inverted outputs", (i,), "missing"),
                         Symptom(message, 1.0, (net, sign)),

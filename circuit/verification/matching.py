@@ -23,6 +23,8 @@ _MAX_FAULTS = 4
 """An order that leaves more parts wrong than this is no better a guess than the order of the names."""
 _MAX_TRIES = 20_000
 
+_SAME_START = 0.99
+"""The cosine between two starts."""
 _CHORD = (0.3, 0.7)
 
 
@@ -106,7 +108,8 @@ class Match:
     @cached_property
     def swings(self) -> Floats:
         """Of the design's outputs, from middle to end."""
-        return self.design.network.amplifier.swing * np.ones(self.design.network.size)
+        amplifier = self.design.network.amplifier
+        return (amplifier.high - amplifier.low) / 2 * np.ones(self.design.network.size)
 
     @cached_property
     def drive(self) -> Floats:
@@ -191,7 +194,7 @@ def match(board: Board, design: Design, tolerance: float, capacitors: float) -> 
     """The board and the design must have as many neurons."""
     inverts = all(neuron.sign < 0 or neuron.is_differential or not neuron.output for neuron in board.neurons)
     wanted, choices = design.network, []
-    for sign in (1, -1) if inverts else (1,):
+    for sign in _signs(board, design) if inverts else (1,):
         found = _on_scale_of(_from_zero_of(board, design, sign), design, sign)
         # These two do not change when u is rescaled.
         rates = found.each("conductance") / found.each("capacitance")
@@ -202,9 +205,18 @@ def match(board: Board, design: Design, tolerance: float, capacitors: float) -> 
             sign * found.each("bias")[None], wanted.bias[:, None], 2 * tolerance, 0.01 * found.drive[None]
         )
         order = best_order(_significant(found.weights), _significant(wanted.weights.dense()), own_faults, tolerance)
-        found = _on_scale_of(found.reordered(order), design, sign)
+        found = _on_scale_of(found.reordered(order), design, sign, tolerance)
         choices.append(Match(found, design, tolerance, order != sorted(order), sign, capacitors))
     return min(choices, key=_misfit)
+
+
+def _signs(board: Board, design: Design) -> tuple[int, ...]:
+    """Either, unless the deck is loaded with the design's start. Then a reversed bias cannot pass for a reversed sign."""
+    if board.start is not None and design.start is not None and design.start.any() and board.start.any():
+        alike = board.start @ design.start / np.linalg.norm(board.start) / np.linalg.norm(design.start)
+        if abs(alike) > _SAME_START and not any(neuron.is_differential for neuron in board.neurons):
+            return (int(np.sign(alike)),)
+    return 1, -1
 
 
 def _significant(weights: Floats) -> Floats:
@@ -220,7 +232,7 @@ def _from_zero_of(board: Board, design: Design, sign: int) -> Board:
         own + np.array([np.mean(n.knee) for n in live]) - sign * np.median(amplifier.input_for(amplifier.middle * ones))
     )
     middles = own + np.array([n.outputs.min() + n.outputs.max() for n in live]) / 2 - sign * np.median(amplifier.middle)
-    has_net, knee = np.array([bool(neuron.output) for neuron in live]), float(np.median(knees))
+    has_net, knee = np.array([bool(n.output) and n.idle_outputs is None for n in live]), float(np.median(knees))
     # A soft curve that is cut off by its window is no sure guide to its own middle.
     slack = 0.01 * np.median(board.spans) + 0.1 * np.median([np.ptp(neuron.knee) for neuron in live])
 
@@ -234,19 +246,28 @@ def _from_zero_of(board: Board, design: Design, sign: int) -> Board:
     return board.measured_from(*next(zeros for zeros in options if misfit(zeros) <= best + 0.7))
 
 
-def _on_scale_of(board: Board, design: Design, sign: int) -> Board:
-    """Where no net carries V, its middle is a matter of definition. So is its swing, with no inverted output either."""
+def _on_scale_of(board: Board, design: Design, sign: int, tolerance: float | None = None) -> Board:
+    """Where no net carries V, its middle is a matter of definition. So is its swing, with no inverted output either.
+
+    With a `tolerance`, the neurons are in order. A net is then taken for a mere copy of V on another scale, such as a
+    wiper, if the currents are the design's only with that scale allowed for.
+    """
     found = np.array([[neuron.outputs.min(), neuron.outputs.max()] for neuron in board.neurons]).T
     ends = np.array([neuron.inputs[[0, -1]] for neuron in board.neurons]).T
-    wanted, live = sign * design.network.amplifier(sign * ends), np.ptp(found, axis=0) > 0
-    has_output, has_inverted = (
-        np.array([bool(getattr(n, net)) for n in board.neurons]) for net in ("output", "inverted")
-    )
-    free = live & ~has_output & (np.ptp(wanted, axis=0) > 0)
-    factors = np.divide(
-        np.ptp(wanted, axis=0), np.ptp(found, axis=0), out=np.ones(len(live)), where=free & ~has_inverted
-    )
-    return board.with_outputs(factors, free * (wanted.mean(axis=0) - factors * found.mean(axis=0)))
+    wanted = sign * design.network.amplifier(sign * ends)
+    live = (np.ptp(found, axis=0) > 0) & (np.ptp(wanted, axis=0) > 0)
+    factors = np.divide(np.ptp(wanted, axis=0), np.ptp(found, axis=0), out=np.ones(len(live)), where=live)
+    has_output = np.array([bool(neuron.output) and neuron.idle_outputs is None for neuron in board.neurons])
+    is_free = ~has_output & np.array([not neuron.inverted for neuron in board.neurons])
+    if tolerance:
+        weights = _significant(design.network.weights.dense())
+        before, after = (
+            np.sum(differs(board.weights / k, weights, tolerance) * (weights != 0), axis=0) for k in (1, factors)
+        )
+        is_free |= (2 * after < before) & differs(factors, 1.0, 2 * tolerance)
+    factors = np.where(is_free, factors, 1.0)
+    shifts = live * (is_free | ~has_output) * (wanted.mean(axis=0) - factors * found.mean(axis=0))
+    return board.with_outputs(factors, shifts)
 
 
 def _misfit(choice: Match) -> float:

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from circuit.arrays import Floats
+from circuit.spice.deck import GROUND
 from circuit.spice.ngspice import NgspiceError, StoppedError
 from circuit.verification.bench import Bench, Readings, one_at_a_time
 from circuit.verification.comparison import CURVE_CHECKS, Gap, Symptom, bias_floors, synapse_floors
@@ -38,16 +39,27 @@ class Probe:
     """Steps each of the `stepped` neurons in turn. An error of 1 is about what the tolerance allows."""
 
     match: Match
-    bench: Bench
+    time_limit: float
     stepped: Sequence[int]
     gaps: dict[Gap, Symptom]
 
     @cached_property
+    def bench(self) -> Bench:
+        """It holds each u above the board's reference, wherever a change puts that."""
+        board = self.match.board
+        bench = board.bench(self.time_limit)
+        if not board.reference:
+            return bench
+        rails, zero = board.layout.rails, board.neurons[0].zero
+        states = [replace(s, level=s.level + zero) if s.reference in rails else s for s in bench.states]
+        return replace(bench, states=states, follows={s: board.reference for s in states if s.reference in rails})
+
+    @cached_property
     def inputs(self) -> Floats:
         match, network = self.match, self.match.design.network
-        amplifier, ones = network.amplifier, np.ones(network.size)
+        amplifier = network.amplifier
         middle, low, high = (
-            match.sign * match.scale * amplifier.input_for(amplifier.middle + at * amplifier.swing * ones)
+            match.sign * match.scale * amplifier.input_for(amplifier.middle + at * match.swings)
             for at in (0, -0.6, 0.6)
         )
         inner = np.maximum(np.abs(high - low) / 2, _STEEP * match.spans)
@@ -76,7 +88,8 @@ class Probe:
         """With the repair made. None if ngspice cannot solve that deck."""
         try:
             readings = self._hasty.with_parts(repair.applied_to(self.bench.parts)).held(
-                self.inputs, [net for nets, _ in self._outputs.values() for net in nets]
+                self.inputs,
+                [self.match.board.reference or GROUND, *(net for nets, _ in self._outputs.values() for net in nets)],
             )
         except NgspiceError as error:
             if isinstance(error, StoppedError) and self.bench.cancelled.is_set():
@@ -167,8 +180,10 @@ class Probe:
         wanted, outputs = match.wanted_outputs(self.inputs), []
         for j, (nets, sign) in self._outputs.items():
             rows = 1 + _LEVELS * list(self.stepped).index(j) + np.arange(_LEVELS)
+            level, reference = match.board.neurons[j].output_zero, match.board.reference
+            zero = readings.voltages[reference][rows] if level and reference else level
             mirror = 0.0 if sign > 0 else float(np.median(match.board.each("mirror")))
-            found = sign * (readings.of(nets)[rows].T - match.board.neurons[j].output_zero - mirror)
+            found = sign * (readings.of(nets)[rows].T - zero - mirror)
             outputs.append(min((found - wanted[rows, j]) / (match.tolerance * match.swings[j]), key=score))
         return np.concatenate([errors[: count * _LEVELS].ravel(), errors[-1], *outputs]).clip(-_HUGE, _HUGE)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from circuit.arrays import Floats
-from circuit.spice.deck import Part, Waveform
+from circuit.spice.deck import GROUND, Part, Waveform
 from circuit.spice.ngspice import NgspiceError
 from circuit.units import AMPERE, OHM, show
 from circuit.verification.bench import Bench
@@ -29,6 +29,13 @@ def check_supplies(board: Board, bench: Bench) -> Check:
     """
     layout, size = board.layout, len(board.neurons)
     sources = [each.parts[0] for each in layout.components if each.kind == "V" and not each.call]
+    # One that powers nothing of the network, such as a heater's, may have any load.
+    sources = [
+        part
+        for part in sources
+        if not all(each.is_passive for each in layout.distances(set(part.nodes) - {GROUND}, ()))
+        or any(net in part.nodes for each in layout.components if each.call for net in layout.nets_of(each) - {GROUND})
+    ]
     if not sources:
         return Check("supplies", "the deck has none")
     allowed = _AMPERES + _AMPERES_PER_NEURON * size + 4 * float(np.sum(board.drive + np.abs(board.each("bias"))))

@@ -212,7 +212,15 @@ class Suspects:
         rows = sorted({self._board.neurons[gap.neurons[0]].summing_node for gap in self.gaps} - {node})[:_MAX_OF_A_KIND]
         for each in (each for each in self._placed if each.kind in ("R", "G", "I") and not each.call):
             for at, old in enumerate(each.nets):
-                for net in rows if old == node else self._better_than(old):
+                # Where a node has two inputs, as a Norton amplifier does, the choice of input is the sign.
+                inputs = [
+                    net for other in layout.at[node] if other.call for net in other.nets if net in self._board.still
+                ]
+                is_input = old in inputs and old not in self._rails
+                for net in [
+                    *(rows if old == node else self._better_than(old)),
+                    *(net for net in inputs if is_input and net != old and net not in self._rails),
+                ]:
                     yield (move := rewired(each, {at: net}))
                     others = (other for other in layout.at[net] if other.kind == each.kind and other is not each)
                     for other in others if len(layout.at[net]) <= 3 >= len(layout.at[old]) else ():
@@ -279,8 +287,14 @@ class Suspects:
             yield another(diode, (diode.nets[1], diode.nets[0]))
 
     def _controls(self) -> Iterator[Repair]:
-        """Each pin of a synapse's device that is on a rail, on the other rails that its twins use."""
+        """A resistor on the opposite supply. A pin of a synapse's device on the other rails that its twins use."""
         layout = self._layout
+        for each in (each for each in self._placed if each.kind == "R" and not each.call):
+            for at, old in enumerate(each.nets):
+                opposite = (
+                    net for net in self._rails if self._board.still.get(net, 0) * self._board.still.get(old, 0) < 0
+                )
+                yield from (rewired(each, {at: net}) for net in opposite if old in self._rails)
         for each in (each for each in self._synapse_devices if not layout.is_copy(each)):
             for at, old in enumerate(each.nets):
                 used = {twin.nets[at] for twin in layout.twins(each)} & layout.rails.keys() - {old}
@@ -296,10 +310,16 @@ class Suspects:
         yield from (buffered(each, each.nets.index(node)) for each in loads)
 
     def _rail_moves(self) -> Iterator[Repair]:
-        """A pin on another rail, alone or with that of every twin. An input that has come off its neuron."""
+        """A pin on another bus, or on another rail, alone or with that of every twin. An input that has come off its neuron."""
         for each in (each for each in self._placed if each.kind not in ("C", "V")):
             for at, old in enumerate(each.nets):
                 alike = [twin for twin in self._layout.twins(each) if twin.nets[at : at + 1] == (old,)]
+                buses = {twin.nets[at] for twin in self._layout.twins(each)} if alike and each.call else set()
+                yield from (
+                    rewired(each, {at: net})
+                    for net in sorted(buses - {old, *self._rails})
+                    if len(buses) <= _MAX_OF_A_KIND
+                )
                 for net in (net for net in self._rails if old in self._rails and net != old):
                     if alike and each.call and self._is_widespread:
                         moves = [rewired(twin, {at: net}) for twin in (each, *alike)]

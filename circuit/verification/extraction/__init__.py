@@ -115,7 +115,7 @@ def measure(
     _refuse_clocks(deck)
     layout, wanted = Layout(deck), expected if isinstance(expected, Network) else None
     count = expected.size if isinstance(expected, Network) else expected
-    swing = float(np.median(wanted.amplifier.swing)) if wanted else None
+    swing = float(np.median(wanted.amplifier.high - wanted.amplifier.low) / 2) if wanted else None
     if neurons is not None:
         return _measured(deck, named_states(layout, neurons), swing, time_limit, progress)
     progress("Finding the neurons", None)

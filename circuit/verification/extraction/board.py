@@ -176,6 +176,14 @@ class Board:
             rails | references | {net for net in self.still if len(layout.at[net]) > len(self.neurons) + 3}
         ) - summing
 
+    @cached_property
+    def reference(self) -> str | None:
+        """The net, other than a rail, that is at the level from which u is counted."""
+        zero, layout = self.neurons[0].zero, self.layout
+        summing = {neuron.summing_node for neuron in self.neurons}
+        nets = [net for net, volts in self.still.items() if abs(volts - zero) < 0.02 * abs(zero) and net not in summing]
+        return max(set(nets) - layout.rails.keys(), key=lambda net: (len(layout.at[net]), net), default=None)
+
     def each(self, figure: str) -> Floats:
         """One attribute of every neuron."""
         return np.array([getattr(neuron, figure) for neuron in self.neurons], dtype=float)
@@ -232,15 +240,15 @@ class Board:
         return replace(self, neurons=neurons, start=None if self.start is None else self.start - shift)
 
     def with_outputs(self, factors: Floats, shifts: Floats) -> Board:
-        """The same currents, with each V that no net carries redefined as factor·V + shift."""
-        weights = self.weights / factors
-        neurons = tuple(
-            replace(
-                n, outputs=factor * n.outputs + shift, mirror=n.mirror + n.inverter_gain * shift, bias=n.bias - sent
-            )
-            for n, factor, shift, sent in zip(self.neurons, factors, shifts, (weights @ shifts).tolist(), strict=True)
-        )
-        return replace(self, neurons=neurons, weights=weights)
+        """The same currents, with each V redefined as factor·V + shift. A net that had the old V is then no output."""
+        weights, neurons = self.weights / factors, []
+        for n, factor, shift, sent in zip(self.neurons, factors, shifts, (weights @ shifts).tolist(), strict=True):
+            gain = n.inverter_gain / factor
+            n = replace(n, outputs=factor * n.outputs + shift, mirror=n.mirror + gain * shift, inverter_gain=gain)
+            if factor != 1:
+                n = replace(n, output=None, idle_outputs=None, is_differential=False)
+            neurons.append(replace(n, bias=n.bias - sent))
+        return replace(self, neurons=tuple(neurons), weights=weights)
 
     @cached_property
     def network(self) -> Network:

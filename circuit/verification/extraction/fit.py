@@ -156,7 +156,7 @@ def _choose_taps(
         def prominence(net: str) -> tuple[float, int, float]:
             size = np.log(max(np.ptp(sweep.curves[net]) / 2, 1e-30))
             return (
-                round(-abs(size - np.log(swing)) / 0.2 if swing else size / 0.2),
+                round(-abs(size - np.log(swing)) / 0.08 if swing else size / 0.2),
                 -distances.get(net, 0),
                 -misfits[net],
             )
@@ -224,7 +224,7 @@ def _in_terms_of_v(
         return replace(neuron, outputs=sweep.curves[taps.rising or ""]), gains[taps.rising or ""], 0.0
     inverted, negative = sweep.curves[taps.falling], gains[taps.falling]
     if not taps.rising:
-        mirror = 2 * _middle(inverted) * (inverted.min() > -_SAME_SWING * np.ptp(inverted))
+        mirror = _mirror_of(inverted)
         return (
             replace(neuron, outputs=mirror - inverted, inverted_outputs=inverted, mirror=mirror),
             -negative,
@@ -247,6 +247,7 @@ def _in_terms_of_v(
         neuron, outputs=outputs, inverted_outputs=inverted, mirror=mirror, inverter_gain=gain, feeding=feeding
     )
     if feeding == {taps.falling} and np.abs(neuron.mirrored - outputs).max() > _SAME_SWING / 2 * np.ptp(outputs):
+        neuron = replace(neuron, mirror=(mirror := _mirror_of(inverted)))
         slope, offset = np.polyfit(neuron.mirrored, outputs, 1)
         neuron = replace(neuron, outputs=neuron.mirrored, idle_outputs=outputs)
         return neuron, slope * positive - negative, offset * positive + mirror * negative
@@ -262,6 +263,11 @@ def _differential(neuron: Neuron, sweep: Sweep, gains: Mapping[str, Floats]) -> 
         neuron, outputs=outputs, inverted_outputs=None, idle_outputs=None, mirror=0.0, is_differential=True
     )
     return neuron, (gains[plus] - gains[minus]) / 2, common * (gains[plus] + gains[minus])
+
+
+def _mirror_of(inverted: Floats) -> float:
+    """V plus an inverted output that has no V beside it: 0 on split supplies, and twice its middle on a single one."""
+    return 2 * _middle(inverted) * bool(inverted.min() > -_SAME_SWING * np.ptp(inverted))
 
 
 def _middle(values: Floats) -> float:

@@ -107,11 +107,22 @@ def _choices(bench: Bench, layout: Layout, candidates: _States, expected: int | 
 
 def _completed(sure: _States, kinds: Sequence[_States], expected: int | None) -> list[_States]:
     """With those that a fault has cut off, which are still built like the rest."""
+    if not sure:
+        return []
+    every = [state for kind in kinds for state in kind]
     kinds = sorted((kind for kind in kinds if set(kind) & set(sure)), key=len, reverse=True)
     built_alike = [state for kind in kinds for state in kind]
     values = np.array([abs(state.farads) for state in sure])
     alike = [s for s in built_alike if s in sure or np.any(np.abs(np.log(values / abs(s.farads))) < np.log(_ALIKE))]
-    choices = [alike, sure, built_alike, *([state for state in kind if state in alike] for kind in kinds), *kinds]
+    same_size = [s for s in every if s in sure or s.farads in values]
+    choices = [
+        alike,
+        sure,
+        *([same_size] if len(same_size) == expected else []),
+        built_alike,
+        *([state for state in kind if state in alike] for kind in kinds),
+        *kinds,
+    ]
     if expected and 0 < (lacking := expected - len(sure)) <= 2:
         doubtful = sorted((state for state in built_alike if state not in sure), key=lambda state: abs(state.farads))
         choices += [[*sure, *more] for more in islice(combinations(doubtful, lacking), 2)]

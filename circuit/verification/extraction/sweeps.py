@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from circuit.arrays import Floats, Progress
-from circuit.verification.bench import Bench, Steps
+from circuit.verification.bench import Bench, Readings, Steps
 from circuit.verification.layout import Layout
 
 SYNAPTIC = "synaptic current"
@@ -126,8 +126,7 @@ def survey(bench: Bench, layout: Layout) -> Survey:
     resting = bench.operating_point(layout.nets)
     supply = _supply(bench, layout, resting.voltages)
     if supply:
-        grounded = np.array([state.reference in layout.rails for state in bench.states])
-        middles = grounded * (np.mean(supply) - resting.of(state.reference for state in bench.states)[0])
+        middles = _at_mid_supply(bench, layout, resting, supply)
         bounds = middles[:, None] + np.ptp(supply) / 2 * np.array([-1, 1])
         window = _widened(bounds, _INNER)
     else:
@@ -149,6 +148,19 @@ def survey(bench: Bench, layout: Layout) -> Survey:
             break
         window = np.clip(np.where(wider != window, _widened(wider, 1.05), window), bounds[:, :1], bounds[:, 1:])
     return found
+
+
+def _at_mid_supply(bench: Bench, layout: Layout, resting: Readings, supply: tuple[float, float]) -> Floats:
+    """Each capacitor's voltage when its moving end is half way between the rails. A small step shows which that is."""
+    ends = np.array([resting.of(state.ends)[0] for state in bench.states])
+    moves = np.array([[1.0, state.reference not in layout.rails] for state in bench.states])
+    if moves[:, 1].any():
+        steps = bench.stepped(resting.states[0], resting.states - 0.02 * np.ptp(supply) * np.sign(resting.states), ())
+        moves = np.array(
+            [np.ptp(steps.split(steps.readings.of(s.ends))[i], axis=0) for i, s in enumerate(bench.states)]
+        )
+    still = moves < _STEADY * moves.sum(axis=1, keepdims=True)
+    return np.sum(still * (np.mean(supply) - ends) * [-1, 1], axis=1)
 
 
 def _widened(spans: Floats, factor: float) -> Floats:
