@@ -168,7 +168,7 @@ class Value:
                 else f"is off; multiply it by {number:.3g}"
             )
         culprits: tuple[Part | Component, ...] = self.parts
-        if (owner := _adjustable(self.layout, part)) and len(self.parts) == 1:
+        if (owner := adjustable(self.layout, part)) and len(self.parts) == 1:
             culprits = (owner,)
             for other in (
                 owner.parts if len(owner.parts) == 2 and number > 0 else ()
@@ -204,7 +204,7 @@ def _with_number(part: Part, number: float) -> Part | None:
     return replace(part, formula=Call("*", number, part.formula))
 
 
-def _adjustable(layout: Layout, part: Part) -> Component | None:
+def adjustable(layout: Layout, part: Part) -> Component | None:
     """The potentiometer or the model that a part is inside, which is what a person would handle."""
     component = layout.component_of(part)
     if component.call:

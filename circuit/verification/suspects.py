@@ -21,6 +21,7 @@ from circuit.verification.probe import Probe
 from circuit.verification.repairs import (
     Repair,
     Value,
+    adjustable,
     another,
     buffered,
     conforming,
@@ -152,7 +153,9 @@ class Suspects:
         inner = (*self._components, *self._layout.at[self._source.node])
         around = [call for each in inner for call in self._layout.calls_around(each)]
         placed = dict.fromkeys([*self._synapse_devices, *around, *self._components])
-        return [each for each in placed if not self._layout.is_copy(each)]
+        # A potentiometer's two halves cannot be wired apart.
+        whole = (each for each in placed if each.call or not adjustable(self._layout, each.parts[0]))
+        return [each for each in whole if not self._layout.is_copy(each)]
 
     @cached_property
     def _synapse_devices(self) -> list[Component]:
@@ -210,7 +213,9 @@ class Suspects:
         """A far end on another net, or exchanged with another part's. A near end on another neuron."""
         layout, node = self._layout, self._into.summing_node
         rows = sorted({self._board.neurons[gap.neurons[0]].summing_node for gap in self.gaps} - {node})[:_MAX_OF_A_KIND]
-        for each in (each for each in self._placed if each.kind in ("R", "G", "I") and not each.call):
+        for each in (
+            each for each in self._placed if all(part.kind in "RGI" for part in each.parts) and len(each.nets) <= 4
+        ):
             for at, old in enumerate(each.nets):
                 # Where a node has two inputs, as a Norton amplifier does, the choice of input is the sign.
                 inputs = [
@@ -289,7 +294,7 @@ class Suspects:
     def _controls(self) -> Iterator[Repair]:
         """A resistor on the opposite supply. A pin of a synapse's device on the other rails that its twins use."""
         layout = self._layout
-        for each in (each for each in self._placed if each.kind == "R" and not each.call):
+        for each in (each for each in self._placed if all(part.kind == "R" for part in each.parts)):
             for at, old in enumerate(each.nets):
                 opposite = (
                     net for net in self._rails if self._board.still.get(net, 0) * self._board.still.get(old, 0) < 0

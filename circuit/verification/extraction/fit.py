@@ -167,8 +167,14 @@ def _choose_taps(
     if nets:
         first = likeliest({net: misfit(sent, stepped[net]) for net in nets})
         error, curve = misfit(sent, stepped[first]), stepped[first]
-        pairs = {net: misfit(sent, curve, stepped[net]) for net in nets if rises(net) != rises(first)}
-        if min(pairs.values(), default=1.0) < error / 2 > 1e-6:
+        bend = misfit(sweep.curves[first], sweep.inputs)
+
+        def is_alike(net: str) -> bool:
+            """A mere copy of u can take up a little of any misfit."""
+            return misfit(sweep.curves[net], sweep.inputs) >= bend / 4
+
+        pairs = {net: misfit(sent, curve, stepped[net]) for net in nets if rises(net) != rises(first) and is_alike(net)}
+        if min(pairs.values(), default=1.0) < error / 2 > 1e-4:
             second = likeliest(pairs)
             error = pairs[second]
         else:  # it feeds nothing, or is so true a mirror that the currents cannot tell the two apart
