@@ -93,7 +93,7 @@ def bias_floors(match: Match) -> Floats:
     """
     board, tolerance, drive = match.board, match.tolerance, match.drive
     stray = np.maximum(tolerance / 2 * drive - np.abs(match.wanted_biases), tolerance / 5 * drive)
-    reference = tolerance / 5 * abs(board.neurons[0].zero) * match.wanted_conductances
+    reference = tolerance / 5 * np.abs(board.each("zero")).min() * match.wanted_conductances
     off_centre = board.each("mirror") * np.array([bool(neuron.output) for neuron in board.neurons])
     inverted = np.maximum(-board.each("sign")[:, None] * match.wanted_weights, 0)
     return stray + reference + np.minimum(inverted @ np.abs(off_centre), tolerance * drive)

@@ -182,7 +182,9 @@ class Match:
             )
         if self.sign < 0:
             notes.append("the inverting cells reverse the sign: the board's u and V are minus the design's")
-        if neuron.zero:
+        if np.ptp(self.board.each("zero")):
+            notes.append("each u and V is measured from the net that its own capacitor returns to")
+        elif neuron.zero:
             what = "u and V are" if neuron.output_zero else "u is"
             notes.append(f"{what} measured from a reference of {show(neuron.zero, VOLT, 3)}")
         if not any(neuron.output or neuron.inverted for neuron in self.board.neurons) and not self.board.flaws:
@@ -226,6 +228,8 @@ def _significant(weights: Floats) -> Floats:
 def _from_zero_of(board: Board, design: Design, sign: int) -> Board:
     """Counted from the reference that brings the knees and the outputs' middles nearest to the design's."""
     amplifier, own = design.network.amplifier, board.neurons[0].zero
+    if np.ptp(board.each("zero")):  # each has its own
+        return board
     live = [neuron for neuron in board.neurons if np.ptp(neuron.outputs)] or board.neurons
     ones = np.ones(design.network.size)
     knees = (

@@ -74,7 +74,8 @@ def together(repairs: Sequence[Repair], advice: str) -> Repair:
 class Value:
     """A number in a deck that may be wrong, in terms in which currents are about linear.
 
-    That is a resistor's conductance, a source's level, a controlled source's gain, or a factor on a formula. Several
+    That is a resistor's conductance, a source's level, a controlled source's gain, or a factor on a formula or on a
+    transistor's size. Several
     `parts` share one if one line sets it. With none, it is the conductance of a resistor that is missing `between`.
     """
 
@@ -110,7 +111,11 @@ class Value:
         """Values to begin a search from."""
         present = self.present
         if not self.is_conductance:
-            return [0.5 * present, -present] if present else [1e-6 if self.parts[0].kind in "IG" else 1.0]
+            return (
+                [0.5 * present, 2.0 if self.parts[0].model else -present]
+                if present
+                else [1e-6 if self.parts[0].kind in "IG" else 1.0]
+            )
         twins = [value for value in self.of_twins()[:2] if not _is_same(value, present)]
         if _PLAUSIBLE[0] < present < _PLAUSIBLE[1]:
             return [*twins, present / 10, present * 10]
@@ -134,7 +139,7 @@ class Value:
 
         # Where the currents hardly tell, as for a large leak, a value that the other cells have is the best guess.
         twins = sorted(self.of_twins(), key=lambda value: abs(value - number))
-        return [*map(preferred, twins[:1]), nearest(number, "E24"), nearest(number, "E96")]
+        return [*map(preferred, twins[:1]), *([0.0] if number < self.present / 50 else []), nearest(number, "E24"), nearest(number, "E96")]
 
     def set_to(self, number: float) -> Repair:
         like_new, like_old = (
@@ -158,6 +163,8 @@ class Value:
                 + (f"make it {_ohms(number)}" if number > 0 else "remove it")
                 + milli(part)
             )
+        elif part.model:
+            advice = f"is of the wrong size; make it {number:.3g} times as large" if number > 0 else "does not belong"
         elif part.waveform:
             unit = VOLT if part.kind == "V" else AMPERE
             advice = f"is {show(self.present, unit, 3)}; make it {show(number, unit, 3)}"
@@ -183,7 +190,7 @@ class Value:
 def has_value(part: Part) -> bool:
     if part.kind == "R":
         return bool(part.value)
-    return part.kind in "VI" or (part.kind in "EFGHB" and not isinstance(part.formula, str))
+    return part.kind in "VIQMJ" or (part.kind in "EFGHB" and not isinstance(part.formula, str))
 
 
 def _number_of(part: Part) -> float:
@@ -191,7 +198,7 @@ def _number_of(part: Part) -> float:
         return 1 / (part.value or np.inf)
     if part.waveform:
         return part.waveform.resting
-    return 1.0 if part.formula is not None else part.gain or 0.0
+    return part.gain if part.formula is None and part.gain is not None else 1.0
 
 
 def _with_number(part: Part, number: float) -> Part | None:
@@ -199,6 +206,8 @@ def _with_number(part: Part, number: float) -> Part | None:
         return replace(part, value=1 / number) if number > 0 else None
     if part.waveform:
         return replace(part, waveform=Waveform(number))
+    if part.model:
+        return replace(part, options={**part.options, "m": number * part.options.get("m", 1.0)}) if number > 0 else None
     if isinstance(part.formula, str | None):
         return replace(part, gain=number)
     return replace(part, formula=Call("*", number, part.formula))

@@ -5,7 +5,7 @@ These are only guesses, in the order of their likelihood. A trial decides.
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -217,15 +217,7 @@ class Suspects:
             each for each in self._placed if all(part.kind in "RGI" for part in each.parts) and len(each.nets) <= 4
         ):
             for at, old in enumerate(each.nets):
-                # Where a node has two inputs, as a Norton amplifier does, the choice of input is the sign.
-                inputs = [
-                    net for other in layout.at[node] if other.call for net in other.nets if net in self._board.still
-                ]
-                is_input = old in inputs and old not in self._rails
-                for net in [
-                    *(rows if old == node else self._better_than(old)),
-                    *(net for net in inputs if is_input and net != old and net not in self._rails),
-                ]:
+                for net in rows if old == node else self._better_than(old):
                     yield (move := rewired(each, {at: net}))
                     others = (other for other in layout.at[net] if other.kind == each.kind and other is not each)
                     for other in others if len(layout.at[net]) <= 3 >= len(layout.at[old]) else ():
@@ -292,18 +284,39 @@ class Suspects:
             yield another(diode, (diode.nets[1], diode.nets[0]))
 
     def _controls(self) -> Iterator[Repair]:
-        """A resistor on the opposite supply. A pin of a synapse's device on the other rails that its twins use."""
-        layout = self._layout
-        for each in (each for each in self._placed if all(part.kind == "R" for part in each.parts)):
+        """Pins on another supply or control line, and a synapse on another input of its neuron."""
+        layout, still = self._layout, self._board.still
+        moves = (
+            rewired(each, {at: net})
+            for each in self._placed
+            if all(part.kind == "R" for part in each.parts)
+            for at, old in enumerate(each.nets)
+            if old in still and old != self._into.summing_node
+            for net in self._lines_like(each, old)
+        )
+        yield from islice(moves, _BATCH)
+        for each in [each for each in self._shaped_like_the_error() if each in self._placed][:2]:
             for at, old in enumerate(each.nets):
-                opposite = (
-                    net for net in self._rails if self._board.still.get(net, 0) * self._board.still.get(old, 0) < 0
+                others = (
+                    net for other in layout.at[old] if other.call for net in other.nets if old not in self._source.nets
                 )
-                yield from (rewired(each, {at: net}) for net in opposite if old in self._rails)
+                yield from (rewired(each, {at: net}) for net in dict.fromkeys(others) if net not in (old, *self._rails))
         for each in (each for each in self._synapse_devices if not layout.is_copy(each)):
             for at, old in enumerate(each.nets):
                 used = {twin.nets[at] for twin in layout.twins(each)} & layout.rails.keys() - {old}
                 yield from (rewired(each, {at: net}) for net in sorted(used)[:2] if old in layout.rails)
+
+    def _lines_like(self, component: Component, net: str) -> list[str]:
+        """The other rails, and the other still nets that the part's twins are on."""
+        layout, still = self._layout, self._board.still
+        used = Counter(other for twin in layout.twins(component) for other in twin.nets if other in still)
+        lines = [
+            other
+            for other, _ in used.most_common(_MAX_OF_A_KIND)
+            if layout.signature(other) == layout.signature(net) or other in layout.rails
+        ]
+        rails = self._rails if net in self._rails or net in layout.rails else []
+        return [other for other in dict.fromkeys([*lines, *rails]) if other not in component.nets]
 
     def _swaps(self) -> Iterator[Repair]:
         """In a package, two pins of one section come before two of different sections."""

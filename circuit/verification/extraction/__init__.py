@@ -188,8 +188,14 @@ def _own_start(found: Survey) -> Floats | None:
     return None
 
 
-def _reference_level(board: Board) -> float:
-    """Ground, unless there is one supply and the amplifiers turn well within it. Then the nearest level that is still."""
+def _reference_level(board: Board) -> Floats | float:
+    """Ground, unless there is one supply and the amplifiers turn well within it. Then the nearest still level.
+
+    In a stack of cells, each counts from the net that its own capacitor returns to.
+    """
+    knees, returns = board.each("knee").mean(axis=1), np.array([neuron.state.level for neuron in board.neurons])
+    if np.ptp(knees) > 0.5 * np.median(board.spans) and np.ptp(knees - returns) < _NEAR * np.ptp(knees):
+        return returns
     knee, supply = float(np.median(board.each("knee"))), board.supply
     if not supply or min(np.abs(supply)) > (near := _NEAR * np.ptp(supply)) or abs(knee) < 2 * near:
         return 0.0

@@ -180,6 +180,8 @@ class Board:
     def reference(self) -> str | None:
         """The net, other than a rail, that is at the level from which u is counted."""
         zero, layout = self.neurons[0].zero, self.layout
+        if np.ptp(self.each("zero")):
+            return None
         summing = {neuron.summing_node for neuron in self.neurons}
         nets = [net for net, volts in self.still.items() if abs(volts - zero) < 0.02 * abs(zero) and net not in summing]
         return max(set(nets) - layout.rails.keys(), key=lambda net: (len(layout.at[net]), net), default=None)
@@ -214,30 +216,29 @@ class Board:
             flaws=tuple(replace(flaw, neuron=list(order).index(flaw.neuron)) for flaw in self.flaws),
         )
 
-    def measured_from(self, zero: float, output_zero: float) -> Board:
-        """The same currents, with u and the outputs counted from other levels above ground."""
-        shift, output_shift = zero - self.neurons[0].zero, output_zero - self.neurons[0].output_zero
-
-        def lowered(volts: Floats | None) -> Floats | None:
-            return None if volts is None else volts - output_shift
-
+    def measured_from(self, zeros: Floats | float, output_zeros: Floats | float) -> Board:
+        """The same currents, with each u and each neuron's outputs counted from other levels above ground."""
+        shifts, output_shifts = zeros - self.each("zero"), output_zeros - self.each("output_zero")
+        biases = self.each("bias") + self.weights @ output_shifts - shifts * self.each("conductance")
         neurons = tuple(
             replace(
-                neuron,
-                state=replace(neuron.state, level=neuron.state.level - shift),
-                bias=neuron.bias + output_shift * total - shift * neuron.conductance,
-                knee=(neuron.knee[0] - shift, neuron.knee[1] - shift),
-                inputs=neuron.inputs - shift,
-                outputs=neuron.outputs - output_shift,
-                inverted_outputs=lowered(neuron.inverted_outputs),
-                idle_outputs=lowered(neuron.idle_outputs),
-                mirror=neuron.mirror - (1 + neuron.inverter_gain) * output_shift,
-                zero=zero,
-                output_zero=output_zero,
+                n,
+                state=replace(n.state, level=n.state.level - shift),
+                bias=bias,
+                knee=(n.knee[0] - shift, n.knee[1] - shift),
+                inputs=n.inputs - shift,
+                outputs=n.outputs - lower,
+                inverted_outputs=None if n.inverted_outputs is None else n.inverted_outputs - lower,
+                idle_outputs=None if n.idle_outputs is None else n.idle_outputs - lower,
+                mirror=n.mirror - (1 + n.inverter_gain) * lower,
+                zero=n.zero + shift,
+                output_zero=n.output_zero + lower,
             )
-            for neuron, total in zip(self.neurons, self.weights.sum(axis=1).tolist(), strict=True)
+            for n, shift, lower, bias in zip(
+                self.neurons, shifts.tolist(), output_shifts.tolist(), biases.tolist(), strict=True
+            )
         )
-        return replace(self, neurons=neurons, start=None if self.start is None else self.start - shift)
+        return replace(self, neurons=neurons, start=None if self.start is None else self.start - shifts)
 
     def with_outputs(self, factors: Floats, shifts: Floats) -> Board:
         """The same currents, with each V redefined as factor·V + shift. A net that had the old V is then no output."""
