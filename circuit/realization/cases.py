@@ -53,7 +53,7 @@ def cases_of(board: Realization) -> tuple[Case, ...]:
 
 
 def scheduled_cases(asked: Design, built: Design) -> tuple[Case, ...]:
-    """One for each level of the bias schedule: with the bias as `built`, and the outputs that the theory of `asked` has."""
+    """One for each level of the bias, with the bias as `built`, that must end as the theory of `asked` does."""
     if not (asked.schedule and asked.schedule.bias):
         return ()
     cases, seen = [], set()

@@ -27,7 +27,8 @@ from circuit.verification.layout import Layout, in_name_order
 TIME_LIMIT = 300.0
 """In seconds, for each run of ngspice."""
 
-_Job, _Result = TypeVar("_Job"), TypeVar("_Result")
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
 _Options = dict[str, float | str]
 
 # Gear's method, because the trapezoidal rule rings at stiff nodes, which would pass for the board's own ringing.

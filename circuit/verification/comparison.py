@@ -61,7 +61,8 @@ def compare(match: Match) -> Comparison:
     for add in (_synapses, _capacitors, _resistances, _biases, _curves):
         add(match, comparison)
     flawed = {flaw.neuron for flaw in board.flaws}
-    fed_wrongly = match.wanted_weights[:, [flaw.neuron for flaw in board.flaws if flaw.of_amplifier]].any(axis=1)
+    sources = [flaw.neuron for flaw in board.flaws if flaw.of_amplifier]
+    fed_wrongly = np.count_nonzero(match.wanted_weights[:, sources], axis=1)
     gaps = {Gap("equations", (flaw.neuron,)): Symptom(flaw.message) for flaw in reversed(board.flaws)}
     for gap, symptom in comparison.gaps.items():
         is_spoilt = flawed.intersection(gap.neurons) or (
@@ -213,7 +214,8 @@ def _dead_outputs(board: Board) -> Iterator[tuple[Gap, Symptom]]:
             )
             for net in dict.fromkeys(net for each in cell for net in each.nets if not each.is_passive):
                 if net in board.still and (signature := layout.signature(net)) and 2 * usual[signature] >= len(nets):
-                    message = f"{net} is stuck at {show(board.still[net], VOLT, 3)}, where the other neurons have their {name}"
+                    volts = show(board.still[net], VOLT, 3)
+                    message = f"{net} is stuck at {volts}, where the other neurons have their {name}"
                     yield (
                         Gap("outputs" if sign > 0 else "inverted outputs", (i,), "missing"),
                         Symptom(message, 1.0, (net, sign)),
@@ -224,7 +226,7 @@ def _dead_outputs(board: Board) -> Iterator[tuple[Gap, Symptom]]:
 def _curve_errors(
     match: Match, curves: dict[int, tuple[str | None, Floats]]
 ) -> Iterator[tuple[int, dict[str, float], str]]:
-    """For each curve, the error of its gain, and how far each half lies outside the design's, which may slide sideways."""
+    """The error of each curve's gain, and how far each half lies outside the design's, which may slide sideways."""
     neurons = match.board.neurons
     every: Sequence[Floats] = [curves[i][1] if i in curves else neuron.outputs for i, neuron in enumerate(neurons)]
     found, wanted, rises = match.gains(every)

@@ -15,7 +15,6 @@ from circuit.spice.deck import Deck
 from circuit.spice.ngspice import NgspiceError, StoppedError
 from circuit.verification import dynamics, structure
 from circuit.verification.bench import Bench
-from circuit.verification.blame import Cause, Examined, Search
 from circuit.verification.cases import check_job
 from circuit.verification.comparison import Comparison, Gap, Symptom, compare
 from circuit.verification.dynamics import SMALL, check_stable_states
@@ -34,7 +33,8 @@ from circuit.verification.findings import (
 from circuit.verification.layout import Layout
 from circuit.verification.matching import Match, match
 from circuit.verification.reading import check_connections, check_reading
-from circuit.verification.repairs import Repair, conforming, missing_capacitors
+from circuit.verification.repair import Cause, Examined, Search
+from circuit.verification.repair.changes import Repair, conforming, missing_capacitors
 from circuit.verification.report import Report
 from circuit.verification.runs import choose_trials, run_trials
 from circuit.verification.speed import check_oscillations, check_speed, measure_oscillations, measure_speed
@@ -66,9 +66,9 @@ class DeckVerifier:
         report = self._with_any_stand_ins(deck)
         reading, *others = report.checks
         fits_no_network = self.design and not report.board and not any(check.ngspice_failed for check in others)
-        if deck.options and (report.verdict is Verdict.FAIL or fits_no_network):
-            if self._with_any_stand_ins(replace(deck, options={})).verdict is Verdict.PASS:
-                return replace(report, checks=(reading, _blame_options(deck), *map(_without_causes, others)), notes=())
+        is_suspect = deck.options and (report.verdict is Verdict.FAIL or fits_no_network)
+        if is_suspect and self._with_any_stand_ins(replace(deck, options={})).verdict is Verdict.PASS:
+            return replace(report, checks=(reading, _blame_options(deck), *map(_without_causes, others)), notes=())
         return replace(report, checks=(reading, *check_connections(deck, report), *others))
 
     def _report(self, deck: Deck, *checks: Check) -> Report:
@@ -87,9 +87,8 @@ class DeckVerifier:
                 reports.append(self._unmeasured(deck, error))
                 if isinstance(error, StoppedError):
                     raise
-            if reports[-1].verdict is Verdict.INCONCLUSIVE and any(
-                check.ngspice_failed for check in reports[-1].checks
-            ):
+            has_failed = any(check.ngspice_failed for check in reports[-1].checks)
+            if has_failed and reports[-1].verdict is Verdict.INCONCLUSIVE:
                 raise NgspiceError
             return reports[-1]
 
@@ -100,18 +99,17 @@ class DeckVerifier:
 
     def _measured(self, deck: Deck) -> Report:
         begun = time.monotonic()
-        board = measure(deck, self.neurons, self.design and self.design.network, self.time_limit, self.progress)
+        board = measure(
+            deck, self.neurons, self.design.network if self.design else None, self.time_limit, self.progress
+        )
         if not self.design:
             return self._without_design(board)
         patience, wanted = max(_PATIENCE, _MEASUREMENTS * (time.monotonic() - begun)), self.design.network
         is_miscounted = len(board.neurons) != wanted.size
         # Where a neuron has no capacitor, one of quite another size may have been taken for it.
         states = [n.state for n in board.neurons if not board.flaws or n.capacitance < 10 * wanted.capacitance.max()]
-        repairs = (
-            [*islice(missing_capacitors(board.layout, states), _MAX_CONFORMING)]
-            if 0 < len(states) < wanted.size
-            else []
-        )
+        is_short = 0 < len(states) < wanted.size
+        repairs = list(islice(missing_capacitors(board.layout, states), _MAX_CONFORMING)) if is_short else []
         repairs += conforming(board.layout) if is_miscounted else []
         if mended := self._first_that_mends(deck, repairs, f"the deck has {len(states)} neurons"):
             return mended
@@ -122,14 +120,9 @@ class DeckVerifier:
         return replace(self._report(deck, _miscounted(board, self.design)), board=board)
 
     def _unmeasured(self, deck: Deck, error: Exception) -> Report:
-        mended = (
-            None
-            if isinstance(error, StoppedError)
-            else self._first_that_mends(deck, conforming(Layout(deck)), str(error))
-        )
-        return mended or self._report(
-            deck, Check("neurons", undecided=str(error), ngspice_failed=isinstance(error, NgspiceError))
-        )
+        repairs = [] if isinstance(error, StoppedError) else conforming(Layout(deck))
+        check = Check("neurons", undecided=str(error), ngspice_failed=isinstance(error, NgspiceError))
+        return self._first_that_mends(deck, repairs, str(error)) or self._report(deck, check)
 
     def _first_that_mends(self, deck: Deck, repairs: Sequence[Repair], symptom: str) -> Report | None:
         """With no currents to go by, only changes that make a cell like the others can be tried."""
@@ -162,11 +155,10 @@ class DeckVerifier:
         return self._examined(board) if len(board.neurons) == self.design.network.size else None
 
     def _without_design(self, board: Board) -> Report:
-        if faults := [flaw for flaw in board.flaws if flaw.is_fault]:
-            # If no neuron at all is in order, these may not be the neurons.
-            if len({flaw.neuron for flaw in board.flaws}) < len(board.neurons):
-                findings = tuple(blame("equations", flaw.message, (), (flaw.neuron,)) for flaw in faults)
-                return self._report(board.deck, Check("equations", findings=findings))
+        faults = [blame("equations", flaw.message, (), (flaw.neuron,)) for flaw in board.flaws if flaw.is_fault]
+        # If no neuron at all is in order, these may not be the neurons.
+        if faults and len({flaw.neuron for flaw in board.flaws}) < len(board.neurons):
+            return self._report(board.deck, Check("equations", findings=tuple(faults)))
         if board.flaws:
             return self._report(board.deck, Check("neurons", undecided=no_network(board)))
         bench = board.bench(self.time_limit)
@@ -250,9 +242,8 @@ class DeckVerifier:
                 return checks, [], delay
             with timed("Comparing the runs with the theory", self.time_limit, progress):
                 # One at a time, so that what was found before time runs out is kept.
-                checks += (
-                    [dynamics.check_patterns(runs, matched), *dynamics.check_motion(runs, matched)] if matched else []
-                )
+                if matched:
+                    checks += [dynamics.check_patterns(runs, matched), *dynamics.check_motion(runs, matched)]
                 for check in (dynamics.check_end_states, dynamics.check_trajectories, dynamics.check_ringing):
                     checks.append(check(runs))
                 checks.append(dynamics.check_energy_falls(runs, tolerance))
@@ -313,7 +304,7 @@ def _listed(board: Board) -> str:
 
 
 def _named(board: Board, renumbered: bool = False) -> Check:
-    message = f"the neurons match the design in the order {_listed(board)}, which is used here, and not in that of their names"
+    message = f"the neurons match the design in the order {_listed(board)}, and not in that of their names"
     return Check("neurons", _listed(board), findings=(Finding("neurons", Severity.WARNING, message),) * renumbered)
 
 

@@ -16,6 +16,7 @@ from circuit.spice.deck.model import SubcircuitCall, route_of
 
 PASSIVE = "RCLKVI"
 _AMPLIFYING = "EFGHBQMJ"
+_MILLI = re.compile(r"([\d.]+)M(?!eg|il|\d)", re.IGNORECASE)
 
 _Path = tuple[str, ...]
 
@@ -201,6 +202,12 @@ def cite(parts: Sequence[Part | Component]) -> str:
         return f"{part.name} ({'; '.join([str(part.place), *settings[:2]])})"
 
     return " with ".join(map(one, parts[:4])) + (f" and {len(parts) - 4} more" if len(parts) > 4 else "")
+
+
+def milli(part: Part) -> str:
+    """A reminder, for a resistor that is written as `1M`."""
+    found = next(filter(None, map(_MILLI.search, (part.written, *(setting.text for setting in part.settings)))), None)
+    return f". In SPICE, M means milli: for megohms, write {found[1]}Meg" if found and part.kind == "R" else ""
 
 
 def line_of(part: Part | Component) -> Place:

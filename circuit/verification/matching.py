@@ -28,7 +28,7 @@ _SAME_START = 0.99
 _CHORD = (0.3, 0.7)
 
 
-def differs(found: Floats, wanted: Floats | float, tolerance: float, floor: Floats | float = 0.0) -> np.ndarray:
+def differs(found: Floats | float, wanted: Floats | float, tolerance: float, floor: Floats | float = 0.0) -> np.ndarray:
     """Whether values are out of tolerance. A resistor at its limit is 1/(1 − tolerance) in conductance, and passes."""
     return np.abs(found - wanted) > tolerance * (1 + 1e-9) * np.maximum(np.abs(found), np.abs(wanted)) + floor
 
@@ -124,7 +124,7 @@ class Match:
         return 2 * self.scale * np.maximum(network.reach, 1.5 * network.amplifier.width)
 
     def gains(self, curves: Sequence[Floats]) -> tuple[Floats, Floats, Floats]:
-        """Of a curve of each neuron, and of the design's in its own scale: the chord across the middle, and its rise."""
+        """The slope of a chord across each curve's middle, that of the design's in its own scale, and its rise."""
         wanted, rising = self.design.network.amplifier, [monotone_envelope(curve) for curve in curves]
         # The board's curve is only known where u can go, which for a soft amplifier is less than its whole swing.
         ends = np.array([curve[[0, -1]] for curve in rising]).T
@@ -213,7 +213,7 @@ def match(board: Board, design: Design, tolerance: float, capacitors: float) -> 
 
 
 def _signs(board: Board, design: Design) -> tuple[int, ...]:
-    """Either, unless the deck is loaded with the design's start. Then a reversed bias cannot pass for a reversed sign."""
+    """Either, unless the deck has the design's start. Then a reversed bias cannot pass for a reversed sign."""
     if board.start is not None and design.start is not None and design.start.any() and board.start.any():
         alike = board.start @ design.start / np.linalg.norm(board.start) / np.linalg.norm(design.start)
         if abs(alike) > _SAME_START and not any(neuron.is_differential for neuron in board.neurons):

@@ -44,7 +44,7 @@ class Report:
 
     @property
     def findings(self) -> list[Finding]:
-        """Failures before warnings, and repairs and other causes before symptoms. A check that was not made is a warning."""
+        """Failures before warnings, and repairs before symptoms. A check that was not made is a warning."""
         findings = [finding for check in self.checks for finding in check.findings]
         reasons = {check.undecided: check.name for check in reversed(self.checks) if check.undecided}
         findings += [Finding(name, Severity.WARNING, f"not checked: {reason}") for reason, name in reasons.items()]

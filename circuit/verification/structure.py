@@ -12,8 +12,7 @@ from circuit.units import OHM, SIEMENS, VOLT, show
 from circuit.verification.bench import Bench
 from circuit.verification.extraction.board import Board, Neuron, monotone_envelope
 from circuit.verification.findings import Check, Finding, Severity, blame
-from circuit.verification.layout import cite
-from circuit.verification.repairs import milli
+from circuit.verification.layout import cite, milli
 
 _DIP = 0.01
 _SHORTED = 1e-3
@@ -113,7 +112,7 @@ def check_rising(board: Board) -> Check:
 
 
 def check_inverters(board: Board, tolerance: float) -> Check:
-    """Without a design. An inverter that is unlike its siblings fails. Where all are rough, as in CMOS, it is a warning."""
+    """Without a design. One that is unlike its siblings fails. Where all are rough, as in CMOS, it is a warning."""
     errors = {
         i: _mirror_error(n)
         for i, n in enumerate(board.neurons)

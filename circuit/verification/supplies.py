@@ -12,8 +12,7 @@ from circuit.verification.bench import Bench
 from circuit.verification.comparison import Gap, Symptom
 from circuit.verification.extraction.board import Board
 from circuit.verification.findings import Check, blame
-from circuit.verification.layout import cite
-from circuit.verification.repairs import milli
+from circuit.verification.layout import cite, milli
 
 _AMPERES, _AMPERES_PER_NEURON = 1.0, 0.1
 """Far more than any op-amps draw. A few times what the synapses and biases carry is allowed on top."""
@@ -73,7 +72,7 @@ def _shorting(part: Part) -> str:
 
 
 def reset_gaps(board: Board, bench: Bench) -> dict[Gap, Symptom] | None:
-    """The nodes that a reset leaves free, though they have the same switches as those that it holds. None with no reset."""
+    """The nodes that a reset leaves free, though they have the same switches as the rest. None with no reset."""
     levels = {part: _other_level(part.waveform) for part in bench.parts if part.waveform and part.kind == "V"}
     if not (
         levels := {part: level for part, level in levels.items() if part.waveform and level != part.waveform.resting}

@@ -199,5 +199,5 @@ def _reference_level(board: Board) -> Floats | float:
     knee, supply = float(np.median(board.each("knee"))), board.supply
     if not supply or min(np.abs(supply)) > (near := _NEAR * np.ptp(supply)) or abs(knee) < 2 * near:
         return 0.0
-    nearest = min([np.mean(supply), *board.still.values()], key=lambda volts: abs(volts - knee))
+    nearest = min([float(np.mean(supply)), *board.still.values()], key=lambda volts: abs(volts - knee))
     return float(nearest if abs(nearest - knee) < near else knee)

@@ -149,7 +149,8 @@ def _choose_taps(
     """The net that best accounts for the currents that a neuron sends, and one that moves the other way."""
 
     def rises(net: str) -> bool:
-        low, high = sweep.at(net, sweep.inputs_along(net, (0.3, 0.7)) + [-1e-6, 1e-6] * np.array(np.ptp(sweep.inputs)))
+        margins = 1e-6 * np.ptp(sweep.inputs) * np.array([-1, 1])
+        low, high = sweep.at(net, sweep.inputs_along(net, (0.3, 0.7)) + margins)
         return bool(high > low)
 
     def likeliest(misfits: Mapping[str, float]) -> str:
@@ -185,7 +186,7 @@ def _choose_taps(
                 for net in pairs
             }
             second = likeliest(unlike) if min(unlike.values(), default=1.0) < _LIKE_A_MIRROR else None
-    if SYNAPTIC in stepped and sent.any() and misfit(sent, stepped[SYNAPTIC]) + POOR_FIT < error or not nets:
+    if not nets or (SYNAPTIC in stepped and sent.any() and misfit(sent, stepped[SYNAPTIC]) + POOR_FIT < error):
         first, second = SYNAPTIC, None
     return _Taps(first, second) if rises(first) else _Taps(second, first)
 
@@ -287,7 +288,7 @@ def _pruned(board: Board, unexplained: Floats, spans: Floats) -> Board:
     dropped = sizes <= negligible + np.clip(2 * unexplained, 1e-11 * board.drive, 0.01 * board.drive)[:, None]
     middles, neurons = np.array([_middle(neuron.outputs) for neuron in board.neurons]), []
     for i, neuron in enumerate(board.neurons):
-        inputs = np.linspace(*spans[i], 9)
+        inputs = np.linspace(spans[i, 0], spans[i, 1], 9)
         outputs = np.interp(inputs, neuron.inputs, neuron.outputs)
         dropped[i, i] |= misfit(outputs, inputs) < 2e-3
         slope, offset = np.polyfit(inputs, outputs - middles[i], 1) * board.weights[i, i] * dropped[i, i]
@@ -303,7 +304,7 @@ def _amplifier_flaws(
     signals: Sequence[Mapping[str, Floats]],
     inputs: Floats,
 ) -> Iterator[Flaw]:
-    """The tested states were visited twice, in opposite orders, and an output must be the same function of u in both."""
+    """The tested states were visited twice, in opposite orders. Both times an output must follow its curve."""
     for j, neuron in enumerate(board.neurons):
         if not np.ptp(rising := monotone_envelope(neuron.outputs)) > 0 or np.any(np.diff(rising) < 0):
             yield Flaw(j, f"no amplifier's output rises with {neuron.node}: check its supplies and its input", True)

@@ -100,9 +100,8 @@ def _choices(bench: Bench, layout: Layout, candidates: _States, expected: int | 
         yield from _completed(looped, list(kinds.values()), expected)
         unlooped += _completed(linked, list(kinds.values()), expected)
     yield from unlooped
-    yield from (
-        kind for kind in kinds.values() if len(kind) == (expected or 1) and len(kinds) == 1 or len(kind) == expected
-    )
+    # A lone neuron has no other to act on.
+    yield from (kind for kind in kinds.values() if len(kind) == (expected or len(candidates) == 1))
 
 
 def _completed(sure: _States, kinds: Sequence[_States], expected: int | None) -> list[_States]:
@@ -131,11 +130,11 @@ def _completed(sure: _States, kinds: Sequence[_States], expected: int | None) ->
 
 def _largest_first(candidates: _States, layout: Layout) -> Iterator[_States]:
     """More and more of the capacitors, without any that would close a loop of larger ones."""
-    joined, held = DisjointSet([GROUND, *(net for state in candidates for net in state.ends)]), []
+    joined = DisjointSet([GROUND, *(net for state in candidates for net in state.ends)])
+    held: _States = []
     for state in sorted(candidates, key=lambda state: -abs(state.farads)):
-        if held and abs(held[-1].farads) > _SMALLER * abs(state.farads):
-            if len(held) > 1:
-                yield list(held)
+        if len(held) > 1 and abs(held[-1].farads) > _SMALLER * abs(state.farads):
+            yield list(held)
         if joined.merge(*(GROUND if net in layout.rails else net for net in state.ends)):
             held.append(state)
     if len(held) > 1:

@@ -239,7 +239,7 @@ def _surveyed(
 def _is_turned(moves: Floats, uses: Sequence[int]) -> bool:
     """Whether a capacitor's first end is its reference: the end that others share, or that stands still.
 
-    Where both move, u is on the one that moves less. The other is then an amplifier's output, as in a Miller multiplier.
+    Where both move, u is on the one that moves less. The other is an output, as in a Miller multiplier.
     """
     if uses[0] != uses[1]:
         return uses[0] > uses[1]
@@ -285,7 +285,9 @@ def trace_curves(found: Survey, visited: Floats, progress: Progress) -> list[Swe
     alone = size <= _GROUPS or SYNAPTIC in found.likeliest
     signals = [[*nets, SYNAPTIC] if alone and size > 1 else nets for nets in signals]
     whole = hull(found.window, visited)
-    sweeps = _swept(found, signals, np.linspace(*whole.T, _POINTS + 1, axis=1), size if alone else _GROUPS)
+    sweeps = _swept(
+        found, signals, np.linspace(whole[:, 0], whole[:, 1], _POINTS + 1, axis=1), size if alone else _GROUPS
+    )
     for done in range(1, _PASSES + 1):
         progress("Measuring the amplifiers", done / _PASSES)
         cropped = [sweep.within(*span) for sweep, span in zip(sweeps, windows(found, sweeps, visited, 3), strict=True)]
@@ -320,7 +322,7 @@ def windows(found: Survey, sweeps: Sequence[Sweep], visited: Floats, knee_widths
 
 def _signals(nets: Mapping[str, Floats], likeliest: str | None) -> list[str]:
     """The nets that may be outputs."""
-    if likeliest not in nets:
+    if likeliest is None or likeliest not in nets:
         return []
     alike = [net for net in nets if misfit(nets[net], nets[likeliest]) < 0.5]
     return sorted(alike, key=lambda net: (net != likeliest, -np.ptp(nets[net])))[:_MAX_TRACED]

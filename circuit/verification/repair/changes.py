@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,9 +17,8 @@ from circuit.spice.deck import GROUND, Deck, Part, Waveform
 from circuit.spice.deck.model import Pin, route_of, routed
 from circuit.units import AMPERE, FARAD, OHM, VOLT, show
 from circuit.verification.bench import StateNode
-from circuit.verification.layout import Component, Layout, cite
+from circuit.verification.layout import Component, Layout, cite, milli
 
-_MILLI = re.compile(r"([\d.]+)M(?!eg|il|\d)", re.IGNORECASE)
 _SAME_VALUE = 0.03
 _MAX_VALUES = 12
 _PLAUSIBLE = (1e-8, 0.1)
@@ -99,7 +97,8 @@ class Value:
 
     def of_twins(self) -> list[float]:
         """The values in the same position of the other cells, the commonest first. Those within tolerance are one."""
-        left, values = np.array(self._of_twins), []
+        left = np.array(self._of_twins)
+        values: list[float] = []
         while left.size and len(values) < _MAX_VALUES:
             sample = left[:64]
             alike = _is_same(left, sample[np.argmax(_is_same(sample, sample[:, None]).sum(axis=1))])
@@ -139,7 +138,12 @@ class Value:
 
         # Where the currents hardly tell, as for a large leak, a value that the other cells have is the best guess.
         twins = sorted(self.of_twins(), key=lambda value: abs(value - number))
-        return [*map(preferred, twins[:1]), *([0.0] if number < self.present / 50 else []), nearest(number, "E24"), nearest(number, "E96")]
+        return [
+            *map(preferred, twins[:1]),
+            *([0.0] if number < self.present / 50 else []),
+            nearest(number, "E24"),
+            nearest(number, "E96"),
+        ]
 
     def set_to(self, number: float) -> Repair:
         like_new, like_old = (
@@ -177,9 +181,8 @@ class Value:
         culprits: tuple[Part | Component, ...] = self.parts
         if (owner := adjustable(self.layout, part)) and len(self.parts) == 1:
             culprits = (owner,)
-            for other in (
-                owner.parts if len(owner.parts) == 2 and number > 0 else ()
-            ):  # a wiper adds to one side what it takes from the other
+            # A wiper adds to one side what it takes from the other.
+            for other in owner.parts if len(owner.parts) == 2 and number > 0 else ():
                 if other is not part and (ohms := (other.value or 0) + (part.value or 0) - 1 / number) > 0:
                     changes[other] = replace(other, value=ohms)
         return Repair(
@@ -230,12 +233,6 @@ def _is_same(values: Floats | float, others: Floats | float) -> np.ndarray:
 
 def _ohms(siemens: float) -> str:
     return show(1 / siemens, OHM, 3) if siemens > 0 else "nothing"
-
-
-def milli(part: Part) -> str:
-    """A reminder, for a resistor that is written as `1M`."""
-    found = next(filter(None, map(_MILLI.search, (part.written, *(setting.text for setting in part.settings)))), None)
-    return f". In SPICE, M means milli: for megohms, write {found[1]}Meg" if found and part.kind == "R" else ""
 
 
 def recapacitated(part: Part, farads: float) -> Repair:
@@ -338,7 +335,7 @@ def steadied(net: str, volts: float) -> Repair:
 
 
 def conforming(layout: Layout, capacitors: Sequence[Part] = ()) -> list[Repair]:
-    """Changes that put a pin where its twins' are, the best supported first. Only a trial can tell if one mends anything.
+    """Changes that put a pin where its twins' are, the best supported first. Only a trial tells if one mends.
 
     The state `capacitors` count as twins of each other.
     """

@@ -17,7 +17,7 @@ from circuit.spice.ngspice import NgspiceError, StoppedError
 from circuit.verification.bench import Bench, Readings, one_at_a_time
 from circuit.verification.comparison import CURVE_CHECKS, Gap, Symptom, bias_floors, synapse_floors
 from circuit.verification.matching import Match
-from circuit.verification.repairs import Repair, Value
+from circuit.verification.repair.changes import Repair, Value
 
 _LEVELS = 4
 _STEEP = 0.02
@@ -30,7 +30,7 @@ _STEPS = 5
 
 
 def score(errors: Floats | None) -> float:
-    """Small errors count by their squares, and large ones hardly more for being larger, so that no fault hides another."""
+    """Small errors count by their squares, and large ones by their logarithms, so that no fault hides another."""
     return np.inf if errors is None else float(np.log1p(errors**2).sum())
 
 
@@ -98,7 +98,7 @@ class Probe:
         return self._errors_in(readings)
 
     def by_synapse(self, errors: Floats) -> Floats:
-        """The largest of the errors by (into, from). Those of a node's own leak, bias and outputs are on the diagonal."""
+        """The largest errors by (into, from). Those of a node's own leak, bias and outputs are on the diagonal."""
         size, count = len(self.match.board.neurons), len(self.stepped)
         steps, biases, outputs = np.split(np.abs(errors), np.cumsum([count * _LEVELS * size, size]))
         worst = np.zeros((size, size))
@@ -110,7 +110,7 @@ class Probe:
         return worst
 
     def likeness(self, row: int, currents: Floats) -> Floats:
-        """For each column of `currents`, its cosine with the error of one node's, where both are weighed as errors are."""
+        """The cosine of each column of `currents` with the error of one node's, both weighed as errors are."""
         errors = self._weighed(self.before.currents[:, [row]] - self._wanted[:, [row]], [row])
         shapes = self._weighed(currents, [row] * currents.shape[1])
         return errors[:, 0] @ shapes / np.maximum(np.linalg.norm(errors) * np.linalg.norm(shapes, axis=0), 1e-300)
@@ -159,7 +159,7 @@ class Probe:
 
     @cached_property
     def _wanted(self) -> Floats:
-        """The design's currents. A sound amplifier keeps its measured curves, so that a value is fitted more exactly."""
+        """The design's currents. A sound amplifier keeps its measured curves, which makes a fitted value exact."""
         match, inputs = self.match, self.inputs
         curves = np.array([match.wanted_outputs(inputs)] * 2)
         wrong = {gap.neurons[0] for gap in self.gaps if gap.check in CURVE_CHECKS[:2]}
@@ -188,7 +188,7 @@ class Probe:
         return np.concatenate([errors[: count * _LEVELS].ravel(), errors[-1], *outputs]).clip(-_HUGE, _HUGE)
 
     def _weighed(self, currents: Floats, rows: Sequence[int]) -> Floats:
-        """Each step's currents about their mean, and then the current with every neuron at its mean, over their limits."""
+        """Over their limits: each step's currents about their mean, and last, that with each neuron at its mean."""
         steps = currents[1:].reshape(len(self.stepped), _LEVELS, -1)
         means = steps.mean(axis=1, keepdims=True)
         constant = currents[0] + np.sum(means[:, 0] - currents[0], axis=0)
@@ -230,6 +230,6 @@ def _next_value(tried: dict[float, Floats], is_conductance: bool) -> float | Non
         third, change = (tried[others[1]] - errors) @ direction / (direction @ direction), others[1] - first
         if abs(denominator := third * (slope - change)) > 1e-12 * abs(slope):
             bend = (change - third * slope) / denominator
-            if 0 < (1 + bend) / (below := 1 + bend * place or 1e-30):
+            if (1 + bend) * (below := 1 + bend * place) > 0:
                 number = first + slope * (1 + bend) * place / below
     return max(float(number), 0.0) if is_conductance else float(number)

@@ -17,8 +17,7 @@ from circuit.spice.deck import GROUND
 from circuit.verification.comparison import CURVE_CHECKS, Gap
 from circuit.verification.extraction.board import Board, Neuron
 from circuit.verification.layout import Component, Layout, cite
-from circuit.verification.probe import Probe
-from circuit.verification.repairs import (
+from circuit.verification.repair.changes import (
     Repair,
     Value,
     adjustable,
@@ -32,6 +31,7 @@ from circuit.verification.repairs import (
     swaps,
     together,
 )
+from circuit.verification.repair.probe import Probe
 
 Trial = Repair | Value
 
@@ -328,7 +328,7 @@ class Suspects:
         yield from (buffered(each, each.nets.index(node)) for each in loads)
 
     def _rail_moves(self) -> Iterator[Repair]:
-        """A pin on another bus, or on another rail, alone or with that of every twin. An input that has come off its neuron."""
+        """A pin on another bus or rail, alone or with every twin's. An input that has come off its neuron."""
         for each in (each for each in self._placed if each.kind not in ("C", "V")):
             for at, old in enumerate(each.nets):
                 alike = [twin for twin in self._layout.twins(each) if twin.nets[at : at + 1] == (old,)]

@@ -15,13 +15,13 @@ import numpy as np
 
 from circuit.arrays import Progress
 from circuit.spice.deck import Deck
-from circuit.spice.ngspice import NgspiceError, StoppedError
+from circuit.spice.ngspice import NgspiceError
 from circuit.verification.comparison import CURVE_CHECKS, Comparison, Gap, Symptom
 from circuit.verification.layout import Component
 from circuit.verification.matching import Match
-from circuit.verification.probe import Probe, score
-from circuit.verification.repairs import Repair, conforming, recapacitated
-from circuit.verification.suspects import Suspects
+from circuit.verification.repair.changes import Repair, conforming, recapacitated
+from circuit.verification.repair.probe import Probe, score
+from circuit.verification.repair.suspects import Suspects
 
 _MAX_REPAIRS = 8
 _MAX_MISSES = 2
@@ -147,7 +147,8 @@ class Search:
         probe, layout, before = suspects.probe, found.match.board.layout, suspects.probe.errors_before
         limit = max(probe.by_synapse(before)[suspects.synapse] / 2, 0.4)
         gains: dict[Repair, float] = {}
-        best, judged = None, set[Repair]()
+        judged: set[Repair] = set()
+        best: _Step | None = None
         for at, batch in enumerate(suspects.batches()):
             results = probe.bench.map(probe.tried, batch, lambda _: "Trying repairs", self.progress)
             for repair, errors in filter(None, results):
@@ -168,43 +169,21 @@ class Search:
     def _confirmed(self, found: Examined, repairs: Sequence[Repair]) -> _Step | None:
         """Of these, those that leave the fewest gaps when the whole deck is measured again."""
         decks = [repair.mended(found.match.board.deck) for repair in repairs]
-        outcomes = found.match.board.bench(self.time_limit).map(
-            self._examined, decks, lambda _: "Confirming a repair", self.progress
-        )
+        bench = found.match.board.bench(self.time_limit)
+        outcomes = bench.map(self._examined, decks, lambda _: "Confirming a repair", self.progress)
         good = {
             repair: after for repair, after in zip(repairs, outcomes, strict=True) if after and _improves(found, after)
         }
         if not good:
             return None
-        # Any current can be cancelled by one more resistor. That is no rival to putting a part right.
-        righted = [
-            after for repair, after in good.items() if repair.culprits and (repair.conformity > 0 or not repair.value)
-        ]
-        if any(_weights_wrong(after) <= min(map(_weights_wrong, good.values())) for after in righted):
-            # But the best of all may be to put in a part that the other cells have. Then no part is in the wrong place.
-            is_missing = not (first := next(iter(good))).culprits and first.conformity > 0
-            is_missing &= all(not isinstance(each, Component) for repair in good for each in repair.culprits)
-            good = {r: after for r, after in good.items() if (r is first or r.value if is_missing else r.culprits)}
-        fewest = min(len(after.gaps) for after in good.values())
-        best = [repair for repair, after in good.items() if len(after.gaps) == fewest]
-        if any(repair.conformity > 0 for repair in best):
-            likely = (
-                r
-                for r in best
-                if r.conformity > 0 or (r.conformity == 0 and not any(part.kind == "V" for part in r.parts))
-            )
-            best = sorted(likely, key=lambda repair: -repair.conformity)
-        best = [repair for repair in best if repair.culprits or repair.value or repair.conformity] or best
-        after = good[best[0]]
-        best = [repair for repair in best if good[repair].gaps.keys() == after.gaps.keys()]
-        return Cause(best, {gap: symptom for gap, symptom in found.gaps.items() if gap not in after.gaps}), after
+        group = _likeliest(good)
+        after = good[group[0]]
+        return Cause(group, {gap: symptom for gap, symptom in found.gaps.items() if gap not in after.gaps}), after
 
     def _examined(self, deck: Deck) -> Examined | None:
         try:
             return self.examine(deck)
-        except StoppedError:
-            raise
-        except NgspiceError:
+        except NgspiceError:  # a right repair leaves a board that ngspice can solve
             return None
 
 
@@ -225,8 +204,27 @@ def _by_priority(found: Examined) -> Iterator[tuple[dict[Gap, Symptom], np.ndarr
         yield gaps, wrong
 
 
-def _weights_wrong(found: Examined) -> int:
-    return sum(gap.check not in ("resistances", "bias") for gap in found.gaps)
+def _likeliest(outcomes: dict[Repair, Examined]) -> list[Repair]:
+    """Of repairs that all do some good, in the order of their gains, those that do the most and are plausible."""
+
+    def wrong_weights(repair: Repair) -> int:
+        return sum(gap.check not in ("resistances", "bias") for gap in outcomes[repair].gaps)
+
+    group = list(outcomes)
+    # Any current can be cancelled by one more resistor. That is no rival to putting a part right.
+    righting = [each for each in group if each.culprits and (each.conformity > 0 or not each.value)]
+    if any(wrong_weights(each) == min(map(wrong_weights, group)) for each in righting):
+        # But the best of all may be a part that the other cells have, and then no resistor is in the wrong place.
+        has_device = any(isinstance(culprit, Component) for each in group for culprit in each.culprits)
+        is_missing = not (group[0].culprits or has_device) and group[0].conformity > 0
+        group = [each for each in group if (each is group[0] or each.value if is_missing else each.culprits)]
+    fewest = min(len(outcomes[each].gaps) for each in group)
+    group = [each for each in group if len(outcomes[each].gaps) == fewest]
+    if conforming_ones := [each for each in group if each.conformity > 0]:
+        neutral = [each for each in group if not each.conformity and all(part.kind != "V" for part in each.parts)]
+        group = conforming_ones + neutral
+    group = [each for each in group if each.culprits or each.value or each.conformity] or group
+    return [each for each in group if outcomes[each].gaps.keys() == outcomes[group[0]].gaps.keys()]
 
 
 def _improves(before: Examined, after: Examined) -> bool:
