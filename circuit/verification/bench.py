@@ -241,6 +241,10 @@ class Bench:
         return np.array([min(totals[net] for net in state.ends if net != GROUND) for state in self.states])
 
     @cached_property
+    def _nets(self) -> set[str]:
+        return {net for part in self.parts for net in (*part.nodes, *part.senses)}
+
+    @cached_property
     def _circuit(self) -> Regenerated:
         return Regenerated(self.parts)
 
@@ -258,7 +262,9 @@ class Bench:
         return np.array([state.level for state in self.states])
 
     def _run(self, fixture: Netlist, analysis: Analysis, nets: Iterable[str], released: bool = True) -> Readings:
-        probed = sorted(set(nets).union(*self._ends) - {GROUND})
+        # A change of wiring can leave a net with no pin at all. It then reads as ground does.
+        wanted = set(nets) | {GROUND}
+        probed = sorted((wanted & self._nets).union(*self._ends) - {GROUND})
         fixture = replace(fixture, temperature=self.deck.temperature)
         stop, circuit = analysis.arguments[1], self._static_circuit if analysis.kind == "dc" else self._circuit
         # Where no current is read, 10 µV at a node is fine enough. Picoamperes would stall vendors' op-amp models.
@@ -277,7 +283,7 @@ class Bench:
             raise NgspiceError("ngspice's result holds values that are not finite")
         times = next(iter(vectors.values()))
         columns = [vectors[name] for name in saved]
-        voltages = dict(zip(probed, columns, strict=False)) | {GROUND: np.zeros(len(times))}
+        voltages = dict.fromkeys(wanted, np.zeros(len(times))) | dict(zip(probed, columns, strict=False))
         states = np.reshape(
             [voltages[node] - voltages[reference] for node, reference in self._ends], (-1, len(times))
         ).T

@@ -150,7 +150,7 @@ class Match:
         """The k of the rescaling that a passive cell may need. R, C and the gain each tell it, so one fault cannot."""
         wanted, board = self.design.network, self.board
         if board.flaws:  # then only the capacitors are known
-            ratio = abs(np.median(wanted.capacitance) / np.median(board.each("capacitance")))
+            ratio = np.median(wanted.capacitance) / np.median(np.abs(board.each("capacitance")))
             return np.full(
                 wanted.size, ratio if differs(ratio, 1.0, 2 * self.capacitor_tolerance) and wanted.size > 2 else 1.0
             )
@@ -166,7 +166,7 @@ class Match:
         own, common = np.median(votes, axis=0), np.median(votes)
         unanimous = ~differs(votes, own, self.tolerance).any(axis=0)
         # Errors within the tolerance must not pass for a rescaling, which would let the third part be further off.
-        if abs(common - 1) <= 2 * self.tolerance or differs(np.median(votes, axis=1), common, 0.25).sum() > 1:
+        if abs(common - 1) <= min(2 * self.tolerance, 0.3) or differs(np.median(votes, axis=1), common, 0.25).sum() > 1:
             common = 1.0
         return np.where(unanimous & differs(own, common, 2 * self.tolerance), own, common)
 
@@ -245,7 +245,9 @@ def _from_zero_of(board: Board, design: Design, sign: int) -> Board:
         return float(np.minimum(errors, 2).sum(axis=0).mean())
 
     nearest = min([0.0, *board.still.values()], key=lambda volts: abs(volts - knee))
-    options = [(own, own), (0.0, 0.0), (nearest, nearest), (own, 0.0), (nearest, 0.0), (knee, knee), (knee, 0.0)]
+    options = [(own, own), (0.0, 0.0), (nearest, nearest), (own, 0.0), (nearest, 0.0)]
+    if abs(knee) > 4 * slack:  # as a logic gate's threshold is. Nearer to ground, uneven rails can have put it there
+        options += [(knee, knee), (knee, 0.0)]
     best = min(map(misfit, options))
     return board.measured_from(*next(zeros for zeros in options if misfit(zeros) <= best + 0.7))
 

@@ -129,7 +129,7 @@ def check_connections(deck: Deck, report: Report) -> list[Check]:
             unpowered.append(
                 blame("connections", message.replace(" a pin ", " a supply pin "), [component], (), Severity.WARNING)
             )
-        elif not is_explained and net not in signals:
+        elif not is_explained and (component.is_passive or net not in signals):
             hints.append(blame("connections", message, [component], (), Severity.WARNING))
     undecided = (
         f"the model of {unpowered[0].parts[0]} works without that supply, and a real part would not"

@@ -115,9 +115,10 @@ def choose_trials(board: Board, match: Match | None, seed: int) -> list[Trial]:
         run = run_theory(network, start)
         return Trial(label, purpose, run, purpose is not Purpose.UNIFORM and _is_clear(run, ease * nudge), wanted)
 
+    measured = np.array([neuron.inputs[[0, -1]] for neuron in board.neurons]).T
     trials = [] if board.start is None else [trial("the deck's own start", Purpose.OWN, board.start)]
     for label, start, wanted in _design_states(match, random) if match else ():
-        trials.append(trial(label, Purpose.PATTERN, start, wanted))
+        trials.append(trial(label, Purpose.PATTERN, np.clip(start, *measured), wanted))
     middle = inputs_at(network, np.zeros(network.size))
     for number, state in enumerate(_stable_states(network, random, _BASINS), 1):
         # Near enough to the middle that the amplifiers have to move, and otherwise nearer to the state. A state

@@ -1,18 +1,33 @@
 """How many faults `verify` catches and names, and how long it takes: python -m tests.benchmarks.verify"""
 
+import json
+import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import circuit
+from tests.board_rows import BLIND, rows_in
 from tests.boards import FAULTS, blamed, faulty_board, sound_board, with_faults
 from tests.changed_decks import SWEPT, changed_decks, misbehaves
 from tests.networks import symmetric_weights
-from tests.paths import DECKS
+from tests.paths import DECKS, ROOT
+from tests.public_data import public_file
+
+THREE = ROOT / "tests" / "cases" / "opamps" / "three.toml"
+VENDORS = [
+    *((name, 12) for name in ("tl072.mod", "lm358.mod", "ua741.mod", "LM741.MOD", "Op07.mod", "OpAmp_AD.lib:AD822")),
+    *((name, 12) for name in ("ns_models.lib:LF356/NS", "OPA1611.txt:OPA1611", "OPAx197.LIB:OPAx197")),
+    *((name, 5) for name in ("LMC6482A.lib", "MAX410.FAM:MAX410")),
+    *((name, 2.5) for name in ("ad8603.cir", "ns_models.lib:LMV358/NS", "MAX4330.FAM:MAX4330", "MCP6001.lib")),
+    ("TLV6001.txt:TLV6001", 2.5),
+    ("TS921.mod", 2.5, "in-,in+,out,v+,v-"),
+]
 
 
 def faults(folder, count=210):
@@ -96,21 +111,72 @@ def sweep(folder, decks=SWEPT):
         print(f"{path.name}:", ", ".join(f"{count} {outcome}" for outcome, count in tally.items()), flush=True)
 
 
+def blind(folder):
+    for path in sorted(BLIND.glob("*/expected.json")):
+        tally, slowest = Counter(), {}
+        for row in rows_in(path):
+            report, seconds = timed(row.verify)
+            kind = "sound" if row.verdicts == ["pass"] else "faulty"
+            is_right = report.verdict in row.verdicts and (kind == "sound" or row.is_named_in(report))
+            tally.update([f"{kind} {report.verdict}", *(["named"] if is_right and kind == "faulty" else [])])
+            slowest[kind] = max(slowest.get(kind, (0, "")), (round(seconds, 1), str(row)))
+            if not is_right:
+                print(f"  {row}: {report.verdict}, {report.findings[0].message[:160] if report.findings else ''}")
+        print(f"{path.parent.name}: {dict(sorted(tally.items()))}; slowest, in seconds: {slowest}", flush=True)
+
+
+def vendors(folder):
+    """Through the command. It needs CIRCUIT_DATA."""
+
+    def command(*words):
+        return subprocess.run(
+            [sys.executable, "-m", "circuit", *map(str, words)], cwd=folder, capture_output=True, text=True
+        )
+
+    for model, volts, *pins in VENDORS:
+        file, colon, name = model.partition(":")
+        opamp = f"{public_file(f'models/{file}')}{colon}{name}", *(("--pins", *pins) if pins else ())
+        command("realize", THREE, "--supply", f"{volts}V", "-o", "board.toml", "--opamp", *opamp).check_returncode()
+        command("netlist", "board.toml", "-o", "board.cir").check_returncode()
+        result, seconds = timed(command, "verify", "board.cir", "--against", "board.toml", "--json")
+        record = json.loads(result.stdout)
+        reason = record["findings"][0]["message"][:120] if record["verdict"] != "pass" else ""
+        print(
+            f"{model}: {record['verdict']} in {seconds:.1f} s{', with a stand-in' * bool(record['stand_ins'])}. {reason}",
+            flush=True,
+        )
+
+
 def times(folder):
     weights = 1e-5 * symmetric_weights(np.random.default_rng(0), 64)
     large = circuit.Network(weights, circuit.Tanh(20), capacitance="10n", leak_resistance="100k")
     circuit.spice.write(large, folder / "large.cir")
-    for label, deck, design in (
-        ("8 op-amp neurons", DECKS / "memory8.cir", DECKS / "memory8.toml"),
-        ("64 ideal neurons", folder / "large.cir", large),
-    ):
-        begun = time.perf_counter()
-        report = circuit.verify(deck, design)
-        print(f"{label}: {report.verdict} in {time.perf_counter() - begun:.1f} s", *report.findings, sep="\n  ")
+    jobs = {
+        "8 op-amp neurons": partial(circuit.verify, DECKS / "memory8.cir", DECKS / "memory8.toml"),
+        "8 with a reversed synapse": partial(
+            circuit.verify, DECKS / "memory8_wrong_polarity.cir", DECKS / "memory8.toml"
+        ),
+        "64 ideal neurons": partial(circuit.verify, folder / "large.cir", large),
+        "64 op-amp neurons": partial(sound_board(np.random.default_rng(0), 64).verify, folder),
+        "64 with a tenfold synapse": partial(faulty_board(np.random.default_rng(0), 64, "tenfold")[0].verify, folder),
+    }
+    for label, job in jobs.items():
+        report, seconds = timed(job)
+        print(
+            f"{label}: {report.verdict} in {seconds:.1f} s",
+            *(f.message for f in report.findings[:1]),
+            sep="\n  ",
+            flush=True,
+        )
+
+
+def timed(job, *arguments):
+    begun = time.perf_counter()
+    return job(*arguments), time.perf_counter() - begun
 
 
 if __name__ == "__main__":
-    parts = {job.__name__: job for job in (times, sound, faults, pairs, sweep)}
+    parts = {job.__name__: job for job in (times, sound, faults, pairs, sweep, blind, vendors)}
     with tempfile.TemporaryDirectory() as scratch:
         for name in sys.argv[1:] or parts:
             parts[name](Path(scratch))

@@ -77,3 +77,14 @@ def test_bad_arguments(arguments, words, cli):
     result = cli("verify", *arguments)
     assert (result.status, result.out) == (2, "")
     assert words in result.err
+
+
+def test_figures_stand_in_for_a_missing_model(cli):
+    text = (DECKS / "flip_flop.cir").read_text().replace("vee opamp\n", "vee LT1001\n")
+    Path("board.cir").write_text(text)
+    command = "verify", "board.cir", "--against", DECKS / "flip_flop.toml", "--json"
+    figures = "--stand-in", "LT1001:gain_bandwidth=1MHz,headroom=1V,pins=in+ in- out v+ v-"
+    assert (cli(*command).status, cli(*command, "--stand-in", "LT1001").status) == (3, 2)
+    record = cli(*command, *figures).json
+    assert (record["verdict"], record["stand_ins"]) == ("pass", ["LT1001"])
+    assert cli("extract", "board.cir", *figures, "--json").json["stand_ins"] == ["LT1001"]

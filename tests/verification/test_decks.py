@@ -105,7 +105,7 @@ def test_a_crossbar_is_read_through_its_wires(cell, tmp_path):
     np.testing.assert_allclose(report.board.network.weights.dense(), deck.board.network.weights.dense(), atol=1e-7)
     (tmp_path / "deck.cir").write_text(re.sub(r"(?m)^(R3_1 \S+ \S+) .*", r"\1 20k", deck.text))
     if cell == "ideal":
-        assert blamed(verify(tmp_path / "deck.cir", deck.board)) == {"R3_1", "R3_1b"}
+        assert blamed(verify(tmp_path / "deck.cir", deck.board)) == {"R3_1"}
 
 
 def test_a_figure_that_is_no_number_does_not_pass():
@@ -133,7 +133,7 @@ def test_a_start_on_a_basins_edge_is_no_evidence(tmp_path):
         (("Ib1 0 u1 DC 1uA", ""), "bias", set()),
         (("Rf1   v1 fb1 30k", "Rf1 v1 fb1 47k"), "amplifiers", {"Rf1"}),
         (("VEE vee 0 -6", "VEE vee 0 -4"), "amplifiers", {"VEE"}),
-        (("Rk2   sj2 v2b 10k", "Rk2 sj2 v2b 4.7k"), "inverted outputs", {"Rk2"}),
+        (("Rk2   sj2 v2b 10k", "Rk2 sj2 v2b 4.7k"), "synapses", {"Rk2"}),
         (("Ib1", "Rstray v1 u2 470k\nIb1"), "synapses", {"Rstray"}),
         (("Ib1", "Rself v2 u2 470k\nIb1"), "synapses", {"Rself"}),
         (("Rrho2 u2 0 100k", ""), "resistances", set()),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import TypeVar
 
 import numpy as np
@@ -122,19 +121,21 @@ def measure(
     boards: list[Board] = []
     is_active = not all(component.is_passive for component in layout.components)
     choices = state_choices(Bench.of(layout, (), time_limit), layout, count) if is_active else iter(())
-    for states in islice(choices, _MAX_CHOICES):
+    for states in choices:
         if boards and count and len(states) != count:
             continue
         # Far smaller capacitors may well make a network of their own, which is not the board's.
-        if (
-            boards
-            and _has_amplifiers(boards[0])
-            and max(s.farads for s in states) < _PARASITIC * np.median(boards[0].each("capacitance"))
+        largest = max(state.farads for state in states)
+        if any(
+            _is_likely(board, count) and largest < _PARASITIC * np.median(board.each("capacitance")) for board in boards
         ):
-            continue
+            break
         boards.append(board := _measured(deck, states, swing, time_limit, progress))
-        if len(states) == (count or len(states)) and (not board.flaws or (wanted and has_capacitors_of(board, wanted))):
+        is_recognised = not board.flaws or (wanted and has_capacitors_of(board, wanted))
+        if len(states) == (count or len(states)) and is_recognised:
             return board
+        if len(boards) == _MAX_CHOICES:
+            break
     if not boards:
         raise NotHopfieldError(
             "no neuron was found: no capacitors drive one another through amplifiers. "
@@ -143,8 +144,8 @@ def measure(
     return min(boards, key=lambda board: bool(board.flaws))
 
 
-def _has_amplifiers(board: Board) -> bool:
-    return all(neuron.feeding for neuron in board.neurons)
+def _is_likely(board: Board, count: int | None) -> bool:
+    return len(board.neurons) == (count or len(board.neurons)) and all(neuron.feeding for neuron in board.neurons)
 
 
 def has_capacitors_of(board: Board, network: Network) -> bool:

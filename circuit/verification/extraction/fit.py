@@ -135,11 +135,17 @@ def _signals(sweep: Sweep, readings: Readings, inputs: Floats) -> dict[str, Floa
 
 
 def _distances(found: Survey, layout: Layout, j: int, nets: Collection[str]) -> dict[str, int]:
-    """How many components lie between each of a neuron's nets and the neuron that it sends most to."""
+    """How many components lie between each of a neuron's nets and the neuron that it sends most to.
+
+    A net with only passive parts on it is a wire or a tap, and counts as further than any.
+    """
     own = {*found.bench.states[j].ends, *(net for i, each in enumerate(found.nets) if i != j for net in each)}
     near = layout.distances(set(found.bench.states[found.targets[j]].ends) - layout.rails.keys() - own, own)
+    far = len(layout.components)
     return {
-        net: min((near.get(each, len(near)) for each in layout.at[net]), default=0) for net in nets if net != SYNAPTIC
+        net: min(near.get(each, far) for each in layout.at[net]) + 2 * far * (not layout.signature(net))
+        for net in nets
+        if net != SYNAPTIC
     }
 
 
@@ -285,7 +291,7 @@ def _pruned(board: Board, unexplained: Floats, spans: Floats) -> Board:
     """Without the synapses that are within the fit's own error. What they sent goes to the bias and the leak."""
     sizes = np.abs(board.weights) * board.swings
     negligible = np.where(np.eye(len(sizes)), _NEGLIGIBLE_OWN, _NEGLIGIBLE) * sizes.max(axis=1, keepdims=True)
-    dropped = sizes <= negligible + np.clip(2 * unexplained, 1e-11 * board.drive, 0.01 * board.drive)[:, None]
+    dropped = sizes <= negligible + np.clip(2 * unexplained, 1e-6 * board.drive.min(), 0.01 * board.drive)[:, None]
     middles, neurons = np.array([_middle(neuron.outputs) for neuron in board.neurons]), []
     for i, neuron in enumerate(board.neurons):
         inputs = np.linspace(spans[i, 0], spans[i, 1], 9)

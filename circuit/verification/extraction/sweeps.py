@@ -25,7 +25,7 @@ _INNER = 0.6
 _INNER_LEVELS = [0, 2, 3]
 _STEADY, _EVEN = 0.02, 0.1
 """Of a capacitor's step: how far an end may move and be still, and how far from half and be one of a pair."""
-_WIDENINGS = 4
+_WIDENINGS = 5
 _OWN = 3
 """A net is a neuron's own if that moves it this many times as far as any other does."""
 _MAX_TRACED = 8
@@ -132,21 +132,20 @@ def survey(bench: Bench, layout: Layout) -> Survey:
     else:
         bounds = np.tile([-np.inf, np.inf], (len(bench.states), 1))
         window = np.ones_like(bounds) * [-1, 1] * max(1.0, 1.5 * np.abs(resting.states).max())
-    for _ in range(_WIDENINGS):
+    first = window
+    for left in reversed(range(_WIDENINGS)):
         middles, halves = window.mean(axis=1), np.ptp(window, axis=1) / 2
         steps = bench.stepped(middles + _BASE * halves, middles + np.outer(_LEVELS, halves), layout.nets)
         reach = np.clip(_reach(steps, window), bounds[:, :1], bounds[:, 1:])
         found = _surveyed(bench, layout, steps, supply, window, reach)
-        # A knee may lie beyond the window, or be far wider than it.
-        unseen = [
-            [not net or (not supply and _is_straight(own[net]))]
-            for net, own in zip(found.likeliest, found.nets, strict=True)
-        ]
-        wider = np.where(unseen, bounds if supply else _widened(window, 5), window)
-        wider = np.column_stack([np.minimum(wider, reach)[:, 0], np.maximum(wider, reach)[:, 1]])
-        if np.all(np.ptp(wider, axis=1) < 1.03 * np.ptp(window, axis=1)):
+        # A knee may lie beyond the window, or be far wider than it. A curve that has none must be seen close up.
+        curves = zip(found.likeliest, found.nets, strict=True)
+        unseen = np.c_[[not net or (not supply and net in own and _is_straight(own[net])) for net, own in curves]]
+        wanted = np.where(unseen, bounds if supply else _widened(window, 5) if left > 1 else first, window)
+        wanted = np.clip(hull(wanted, reach), bounds[:, :1], bounds[:, 1:])
+        if np.all(np.abs(np.ptp(wanted, axis=1) / np.ptp(window, axis=1) - 1) < 0.03):
             break
-        window = np.clip(np.where(wider != window, _widened(wider, 1.05), window), bounds[:, :1], bounds[:, 1:])
+        window = np.clip(np.where(wanted != window, _widened(wanted, 1.05), window), bounds[:, :1], bounds[:, 1:])
     return found
 
 
@@ -311,6 +310,9 @@ def knees(found: Survey, sweeps: Sequence[Sweep]) -> Floats:
 def windows(found: Survey, sweeps: Sequence[Sweep], visited: Floats, knee_widths: float) -> Floats:
     """For each neuron, the u that matter: wherever it can go, and its knee, widened so many times."""
     knee = np.clip(_widened(knees(found, sweeps), knee_widths), found.window[:, :1], found.window[:, 1:])
+    curves = zip(sweeps, found.likeliest, strict=True)
+    has_none = [[bool(net) and misfit(sweep.curves[net or ""], sweep.inputs) < _SMOOTH] for sweep, net in curves]
+    knee = np.where(has_none, np.clip(_widened(visited, knee_widths), knee[:, :1], knee[:, 1:]), knee)
     swept = np.array([sweep.inputs[[0, -1]] for sweep in sweeps])
     spans = hull(knee, visited)
     # A comparator that nothing drives still needs a span.

@@ -1,0 +1,94 @@
+"""Boards in other people's styles are judged by what they do."""
+
+import numpy as np
+import pytest
+
+import circuit
+from tests.board_rows import BLIND, rows_in
+from tests.boards import blamed
+from tests.paths import ROOT
+from tests.public_data import public_file
+
+BOARDS = ROOT / "tests" / "cases" / "boards"
+BLIND_ROWS = {str(row): row for path in sorted(BLIND.glob("*/expected.json")) for row in rows_in(path)}
+PUBLIC_FAULTS = {
+    "cd4069-ring": 2, "chaotic": 1, "comparator": 2, "diff-crossbar": 1, "hcu04": 2, "input-bias": 2, "ota-c": 1,
+    "quad-plain": 2, "quad-tl074": 2, "reset-4066": 3, "rheostats": 2, "single-3v3": 2, "tanh-integrator": 2,
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        f"{folder}/{deck}"
+        for folder, count in PUBLIC_FAULTS.items()
+        for deck in ("sound", *(f"fault{n + 1}" for n in range(count)))
+    ],
+)
+def test_a_board_on_vendors_models(name, request):
+    (row,) = (row for row in rows_in(public_file("boards/expected.json")) if str(row) == name)
+    if row.culprits:
+        request.getfixturevalue("patient")
+    report = row.verify()
+    assert report.verdict in row.verdicts
+    assert blamed(report) <= row.culprits
+    assert blamed(report) or not row.culprits
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "fully-differential",
+        "miller-lamp",
+        "steered-reference",
+        "norton-24v",
+        "valve-trigger",
+        "battery-stack",
+        "paper-assignment",
+        "opto-strings",
+    ],
+)
+def test_a_sound_board_passes(name):
+    assert BLIND_ROWS[f"{name}/sound"].verify().verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "tee-maxcut/fault1",
+        "tee-maxcut/fault2",
+        "mirror-array/fault2",
+        "ecl-gates/fault2",
+        "rate-ring/fault2",
+        "steered-reference/fault1",
+        "patch-panel/fault2",
+    ],
+)
+def test_its_fault_is_named(name, patient):
+    report = BLIND_ROWS[name].verify()
+    assert report.verdict == "fail"
+    assert BLIND_ROWS[name].is_named_in(report)
+
+
+def test_a_resistor_inside_an_opamp_is_no_synapse():
+    report = circuit.verify(BOARDS / "input-resistor.cir")
+    assert report.verdict == "pass"
+    np.testing.assert_allclose(report.board.network.resistance, 5e4, rtol=1e-3)
+
+
+def test_transconductors_are_synapses():
+    report = circuit.verify(BOARDS / "transconductors.cir")
+    assert report.verdict == "pass"
+    np.testing.assert_allclose(report.board.network.weights.dense(), [[2e-3, 5e-4], [5e-4, 2e-3]], rtol=1e-4)
+
+
+def test_a_latch_passes_only_with_a_network_that_has_its_states():
+    """ngspice has it latch at ±0.995 V."""
+    report = circuit.verify(BOARDS / "self-latching.cir")
+    if report.verdict != "inconclusive":
+        ends = circuit.simulate(report.board.design).inputs[-1]
+        assert (report.verdict, np.abs(ends).tolist()) == ("pass", pytest.approx([0.995, 0.995], abs=0.02))
+
+
+def test_a_board_that_no_network_fits_is_not_failed():
+    assert circuit.verify(BOARDS / "cmos-latch.cir", neurons=["C1", "C2"]).verdict == "inconclusive"
