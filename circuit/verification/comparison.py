@@ -170,11 +170,10 @@ def _curves(match: Match, comparison: Comparison) -> None:
     limits = [2 * tolerance, 3 * tolerance, 2 * tolerance]
     for name, measure, limit, curves in zip(CURVE_CHECKS, measures, limits, (amplifiers, inverters, idle), strict=True):
         figure, warnings, measured = 0.0, [], list(_curve_errors(match, curves))
-        # A net that feeds nothing was taken for an output by its looks. If no such net is right, none is an output,
-        # unless the design says how its board is built.
-        has_none = not match.design.technology.has_opamps and all(
-            max(errors.values()) > limit for _, errors, _ in measured
-        )
+        # A net that feeds nothing was taken for an output by its looks. Unless the design says how its board is built,
+        # one such net at least must have the design's gain and one of its levels.
+        likeness = [max(errors["gain"], min(errors["lower"], errors["upper"])) for _, errors, _ in measured]
+        has_none = not match.design.technology.has_opamps and min(likeness, default=0.0) > limit
         for i, errors, message in measured:
             if has_none and name != "amplifiers" and curves[i][0] not in neurons[i].feeding:
                 continue

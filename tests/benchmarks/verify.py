@@ -141,10 +141,8 @@ def vendors(folder):
         result, seconds = timed(command, "verify", "board.cir", "--against", "board.toml", "--json")
         record = json.loads(result.stdout)
         reason = record["findings"][0]["message"][:120] if record["verdict"] != "pass" else ""
-        print(
-            f"{model}: {record['verdict']} in {seconds:.1f} s{', with a stand-in' * bool(record['stand_ins'])}. {reason}",
-            flush=True,
-        )
+        stand_in = ", with a stand-in" * bool(record["stand_ins"])
+        print(f"{model}: {record['verdict']} in {seconds:.1f} s{stand_in}. {reason}", flush=True)
 
 
 def times(folder):

@@ -21,7 +21,7 @@ from circuit.units import Value, time_allowed
 from circuit.verification.bench import TIME_LIMIT, Bench, StateNode
 from circuit.verification.extraction.board import Board, Neuron
 from circuit.verification.extraction.fit import fit_network
-from circuit.verification.extraction.states import named_states, state_choices
+from circuit.verification.extraction.states import named_states, state_choices, with_parallels
 from circuit.verification.extraction.sweeps import Survey, hull, survey, trace_curves
 from circuit.verification.layout import Layout
 
@@ -168,6 +168,9 @@ def _measured(
     layout = Layout(deck, [state.capacitors[0] for state in states])
     progress("Finding the amplifiers", None)
     found = survey(Bench.of(layout, states, time_limit), layout)
+    found = replace(
+        found, bench=replace(found.bench, states=[with_parallels(s, layout, found.still) for s in found.bench.states])
+    )
     start = _own_start(found)
     visited = found.reach if start is None else hull(found.reach, np.column_stack([start, start]))
     sweeps = trace_curves(found, visited, progress)

@@ -6,8 +6,8 @@ and stepped one at a time, and smaller ones are added until some are found to dr
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations, islice
 
@@ -24,8 +24,8 @@ from circuit.verification.layout import Layout, depth_of, in_name_order, natural
 
 _STEPS = np.array([-1, -1 / 8, 1 / 8, 1])
 """Of half the range of the board's voltages."""
-_SERIES = 1e-3
-"""In ohms, in each holding source, since a capacitor may lie across an ideal one."""
+_SERIES, _MAX_SERIES = 1e-3, 10.0
+"""Of the deck's typical resistor, and in ohms. Each holding source has so much, since it may meet a clamp."""
 _SMALLER = 8
 """Capacitors are held together unless their values have a gap of this ratio."""
 _PARASITIC = 20
@@ -125,7 +125,22 @@ def _completed(sure: _States, kinds: Sequence[_States], expected: int | None) ->
     if expected and 0 < (lacking := expected - len(sure)) <= 2:
         doubtful = sorted((state for state in built_alike if state not in sure), key=lambda state: abs(state.farads))
         choices += [[*sure, *more] for more in islice(combinations(doubtful, lacking), 2)]
-    return sorted(choices, key=lambda choice: len(choice) != expected)
+    return sorted(map(_one_to_a_node, choices), key=lambda choice: len(choice) != expected)
+
+
+def _one_to_a_node(states: _States) -> _States:
+    """Where a node has capacitors to two references, they hold one state between them."""
+    uses = Counter(net for state in states for net in state.ends)
+    return list({min(state.ends, key=lambda net: (net == GROUND, uses[net])): state for state in states}.values())
+
+
+def with_parallels(state: StateNode, layout: Layout, still: Collection[str]) -> StateNode:
+    """With the other capacitors from its node to nets that were found to stand still, such as a regulated supply."""
+    placed = (
+        each.parts[0] for each in layout.at[state.node] if each.kind == "C" and each.parts[0] not in state.capacitors
+    )
+    more = [part for part in placed if set(part.nodes) - {state.node} <= set(still) and state.reference in still]
+    return replace(state, capacitors=(*state.capacitors, *more))
 
 
 def _largest_first(candidates: _States, layout: Layout) -> Iterator[_States]:
@@ -150,7 +165,8 @@ def _interacting(bench: Bench, layout: Layout) -> tuple[_States, _States]:
     if any(part.kind in "DQMJ" for part in bench.parts) and np.ptp(volts):  # junctions conduct beyond the rails
         references = resting.of(state.reference for state in states)
         levels = np.clip(levels, volts.min() - references, volts.max() - references)
-    changes = bench.stepped(rest, levels, (), series=_SERIES).current_changes
+    typical = np.median([each.parts[0].value or 0 for each in layout.components if each.kind == "R"] or 1.0)
+    changes = bench.stepped(rest, levels, (), series=min(_SERIES * abs(float(typical)), _MAX_SERIES)).current_changes
     own, moves = np.einsum("ili->li", changes[:, 1:]), levels - rest
     chords = np.divide(own, moves, out=np.full_like(own, np.nan), where=np.abs(moves) > step / 100)
     conductances = np.maximum(np.nanmedian(np.abs(chords), axis=0), 1e-15)

@@ -139,9 +139,12 @@ def survey(bench: Bench, layout: Layout) -> Survey:
         reach = np.clip(_reach(steps, window), bounds[:, :1], bounds[:, 1:])
         found = _surveyed(bench, layout, steps, supply, window, reach)
         # A knee may lie beyond the window, or be far wider than it. A curve that has none must be seen close up.
-        curves = zip(found.likeliest, found.nets, strict=True)
+        curves = list(zip(found.likeliest, found.nets, strict=True))
         unseen = np.c_[[not net or (not supply and net in own and _is_straight(own[net])) for net, own in curves]]
         wanted = np.where(unseen, bounds if supply else _widened(window, 5) if left > 1 else first, window)
+        # Many amplifiers reverse near a rail, which is no fault where u cannot go.
+        folded = np.c_[[net in own and _turns_back(own[net]) for net, own in curves]]
+        wanted = np.where(folded, _widened(window, 0.6), wanted)
         wanted = np.clip(hull(wanted, reach), bounds[:, :1], bounds[:, 1:])
         if np.all(np.abs(np.ptp(wanted, axis=1) / np.ptp(window, axis=1) - 1) < 0.03):
             break
@@ -165,6 +168,11 @@ def _at_mid_supply(bench: Bench, layout: Layout, resting: Readings, supply: tupl
 def _widened(spans: Floats, factor: float) -> Floats:
     middles = spans.mean(axis=-1, keepdims=True)
     return middles + factor * (spans - middles)
+
+
+def _turns_back(values: Floats) -> bool:
+    steps = np.diff(values[np.argsort(np.append(_BASE, _LEVELS))])
+    return bool(min(steps.max(), -steps.min()) > 0.05 * np.ptp(values))
 
 
 def _is_straight(values: Floats) -> bool:

@@ -195,9 +195,12 @@ def _by_priority(found: Examined) -> Iterator[tuple[dict[Gap, Symptom], np.ndarr
         for flaw in (flaw for flaw in board.flaws if flaw.of_amplifier is of_amplifier):
             wrong[np.s_[:, flaw.neuron] if of_amplifier else np.s_[:]] = True
         yield {gap: symptom for gap, symptom in found.gaps.items() if gap.check == "equations"}, wrong
-    # A weight is measured against its own amplifier's output, so it can be mended while all of those are wrong.
-    for everywhere in () if board.flaws else (False, True):
-        gaps = {gap: symptom for gap, symptom in found.gaps.items() if _is_everywhere(gap, found) is everywhere}
+    # A weight is measured against its own amplifier's output, so it can be mended while all of those are wrong. A bias
+    # cannot, since it makes up for their levels.
+    everywhere = {gap for gap in found.gaps if _is_everywhere(gap, found)}
+    biases = {gap for gap in found.gaps if gap.check == "bias" and everywhere}
+    for group in () if board.flaws else (found.gaps.keys() - everywhere - biases, everywhere, biases):
+        gaps = {gap: symptom for gap, symptom in found.gaps.items() if gap in group}
         wrong = np.zeros(board.weights.shape, dtype=bool)
         for gap in (gap for gap in gaps if gap.check not in ("capacitors", "reset")):
             wrong[np.s_[:, gap.neurons[0]] if gap.check in CURVE_CHECKS else (gap.neurons[0], gap.neurons[-1])] = True
@@ -285,6 +288,8 @@ def _stands(cause: Cause, remaining: Collection[Gap]) -> bool:
     checks = {gap.check for gap in cause.closed}
     if checks & {"synapses", "capacitors", "reset"} and "equations" not in checks:
         return True
+    if checks == {"bias"} and any(gap.check in CURVE_CHECKS for gap in remaining):
+        return False
     neurons = {gap.neurons[0] for gap in cause.closed}
     ignored = ("capacitors", "reset", *(() if checks - {"resistances", "bias"} else CURVE_CHECKS))
     return not any(

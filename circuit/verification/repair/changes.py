@@ -109,12 +109,10 @@ class Value:
     def guesses(self) -> list[float]:
         """Values to begin a search from."""
         present = self.present
+        if not (self.is_conductance or present):
+            return [1e-6 if self.parts[0].kind in "IG" else 1.0]
         if not self.is_conductance:
-            return (
-                [0.5 * present, 2.0 if self.parts[0].model else -present]
-                if present
-                else [1e-6 if self.parts[0].kind in "IG" else 1.0]
-            )
+            return [1.25 * present, 0.75 * present, *([] if self.parts[0].model else [-present])]
         twins = [value for value in self.of_twins()[:2] if not _is_same(value, present)]
         if _PLAUSIBLE[0] < present < _PLAUSIBLE[1]:
             return [*twins, present / 10, present * 10]

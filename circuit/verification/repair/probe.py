@@ -145,6 +145,11 @@ class Probe:
             self.errors_before
         ) - 1:
             return None
+        # Past some value a supply no longer matters, and the least change is then the one to make.
+        near = value.present
+        for _ in range(_STEPS) if value.parts and value.parts[0].kind == "V" else ():
+            middle = (near + number) / 2
+            near, number = (near, middle) if trying(middle) <= least + 0.1 else (middle, number)
         number = next(choice for choice in (*value.rounded(number), number) if trying(choice) <= least + 0.3)
         if abs(number - value.present) < self.match.tolerance / 2 * abs(value.present):
             return None

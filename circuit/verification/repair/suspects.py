@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, islice
+from itertools import combinations, islice, permutations
 
 import numpy as np
 
@@ -54,9 +54,18 @@ class Suspects:
 
     def batches(self) -> Iterator[list[Trial]]:
         """Values are all in one batch, so that those that are equivalent are found together."""
-        names = {each.name for each in self._placed}
+        names = {
+            each.name for each in (*self._placed, *(each for net in self._source.nets for each in self._layout.at[net]))
+        }
         yield list(islice((each for each in conforming(self._layout) if each.culprits[0].name in names), 8))
-        yield [*self._values(), *self._synapse_moves(), *self._loose_ends(), *self._likely_missing(), *self._controls()]
+        yield [
+            *self._values(),
+            *self._synapse_moves(),
+            *self._device_moves(),
+            *self._loose_ends(),
+            *self._likely_missing(),
+            *self._controls(),
+        ]
         rest = (trial for kind in (self._swaps, self._rail_moves, self._any_other) for trial in kind())
         while batch := list(islice(rest, _BATCH)):
             yield batch
@@ -137,7 +146,16 @@ class Suspects:
         """The supplies and references, the dividers that set a weight or a bias, and an amplifier that has come off."""
         board, layout = self._board, self._layout
         reached = layout.distances(dict.fromkeys((self._into.node, self._into.summing_node)), board.shared)
-        ordered = dict.fromkeys([*reached, *layout.components] if self._is_widespread else reached)
+        sources = (
+            other
+            for each in reached
+            for net in each.nets
+            if net not in board.shared
+            for other in layout.at[net]
+            if other.kind == "V"
+        )
+        ordered = dict.fromkeys([*islice(dict.fromkeys(sources), _MAX_OF_A_KIND), *reached])
+        ordered |= dict.fromkeys(layout.components if self._is_widespread else ())
         still = [each for each in ordered if each.kind != "C" and set(each.nets) <= {*board.still, *layout.rails}]
         if self._is_widespread:
             return self._first(sorted(still, key=lambda each: not each.is_passive))
@@ -159,9 +177,35 @@ class Suspects:
 
     @cached_property
     def _synapse_devices(self) -> list[Component]:
-        """The calls that join one neuron's outputs to the other's node, such as a DAC or a pair of resistors."""
-        calls = (each for each in self._layout.calls if self._into.summing_node in each.nets)
-        return [each for each in calls if self._source.nets.intersection(each.nets) and self._into is not self._source]
+        """The calls on the way from one neuron's outputs to the other's node, such as a DAC or a pair of resistors."""
+        return self._devices_from(self._source) if self._into is not self._source else []
+
+    def _devices_from(self, source: Neuron) -> list[Component]:
+        layout, node = self._layout, self._into.summing_node
+        barriers = self._board.shared | self._nets_of(each for each in self._board.neurons if each is not self._into)
+        near = {
+            net for each, distance in layout.distances([node], barriers).items() if distance <= 4 for net in each.nets
+        }
+        near -= barriers
+        return [each for each in layout.calls if source.nets.intersection(each.nets) and near.intersection(each.nets)]
+
+    def _device_moves(self) -> Iterator[Repair]:
+        """Where two synapses into one neuron are wrong, a device may be on the one source in place of the other."""
+        layout, neurons = self._layout, self._board.neurons
+        wrong = [
+            neurons[gap.neurons[1]]
+            for gap in self.gaps
+            if gap.check == "synapses" and gap.neurons[0] == self.synapse[0]
+        ]
+        for first, second in permutations(wrong, 2) if len(wrong) <= 3 else ():
+            for each in self._devices_from(first)[:2]:
+                for at, old in enumerate(each.nets):
+                    alike = (
+                        (net for net in sorted(second.nets) if net not in layout.rails and len(layout.at[net]) > 1)
+                        if old in first.nets
+                        else ()
+                    )
+                    yield from (rewired(each, {at: net}) for net in islice(alike, 2 * _MAX_OF_A_KIND))
 
     @cached_property
     def _rails(self) -> list[str]:
