@@ -39,6 +39,8 @@ _TRIAL_CALLS = 24
 _TRIAL_SECONDS = 0.35
 """For each run of a trial, on a board with up to half of `_TRIAL_CALLS` op-amps."""
 _TRIAL_POINTS = 100
+_SLOWEST = 100.0
+"""In hertz. No op-amp is slower, so a smaller figure has lost its prefix."""
 _QUOTED_LOAD = 1e4
 _FIGURES = ("gain_bandwidth", "slew_rate", "output_resistance", "offset", "headroom", "supply_current", "pins")
 _SIGNAL_PINS = ("in+", "in-", "out")
@@ -395,14 +397,17 @@ def _given(deck: Deck, name: str, given: OpAmp | str) -> _Replacement:
     figures, pins = _parsed(given) if isinstance(given, str) else (given, given.pins)
     if figures.gain_bandwidth is None:
         raise InputError("got no gain_bandwidth; expected the data sheet's, as in gain_bandwidth=3MHz")
+    if figures.gain_bandwidth < _SLOWEST:
+        got = show(figures.gain_bandwidth, HERTZ)
+        raise InputError(f"got a gain_bandwidth of {got}; expected at least {show(_SLOWEST, HERTZ)}, as in 0.6MHz")
     if odd := next((call for call in calls if len(call.pins) != len(pins)), None):
         raise InputError(
             f"{_dotted(odd)} has {len(odd.pins)} pins, and got {len(pins)}: {' '.join(pins)}; expected pins= with a "
             f"word for each, and {_UNUSED_PIN} for one to leave open. LTspice's ideal opamp has pins=in- in+ out"
         )
     summary = (
-        f"{_counted(calls)}: our macromodel stands in, with the figures that were given and defaults for the rest "
-        f"({_listed(figures, 'v+' in pins)}), so its own model and any parameters on its calls were not used."
+        f"{_counted(calls)}: our macromodel stands in, with the pins {' '.join(pins)}, and with "
+        f"{_listed(figures, 'v+' in pins)}. Figures that were not given are defaults, and the calls' are not used."
     )
     behaviour = Behaviour(figures, straight_drops(figures.headroom, figures.output_resistance))
     return _Replacement(calls, pins, behaviour, StandIn(calls[0].spelling, tuple(map(_dotted, calls)), False, summary))

@@ -179,7 +179,7 @@ class DeckVerifier:
         causes, mended = search.causes(found)
         if board.flaws and not (causes or _is_surely_faulty(found)):
             return self._report(board.deck, Check("neurons", undecided=no_network(board)))
-        checks, notes = [_named(board, matched.renumbered)], matched.notes()
+        checks, notes = [_named(board, matched.renumbered)], [] if board.flaws else matched.notes()
         checks += [] if board.flaws else self._check_structure(board, board.bench(self.time_limit), matched)
         checks = _with_failures([*checks, *found.comparison.checks], found.gaps, causes, mended.gaps)
         first = len(checks)
@@ -193,10 +193,9 @@ class DeckVerifier:
             checks += running
             if causes:
                 overlays = [replace(overlay, label=f"{overlay.label}, once mended") for overlay in overlays]
-                outcome = "passes them" if verdict_of(checks[first:]) is Verdict.PASS else "does not pass them all"
-                notes.append(
-                    f"the checks from {checks[first].name} on are of the deck with these repairs made, which {outcome}"
-                )
+                outcome = "then passes" if verdict_of(checks[first:]) is Verdict.PASS else "still does not pass"
+                notes.append(f"the deck was run with these repairs made, and {outcome}")
+                checks[first:] = (replace(check, measure=f"once mended: {check.measure}") for check in checks[first:])
         report = replace(self._report(board.deck, *checks), notes=tuple(notes), overlays=tuple(overlays))
         return report if board.flaws else replace(report, board=board, match=matched)
 
@@ -266,7 +265,7 @@ def _with_failures(
     """Each repair is a finding of the check that it mends most. Gaps that none closes name only their neurons."""
     findings, closed = [], {gap for cause in causes for gap in cause.closed}
     for cause in causes:
-        worst = max(cause.closed, key=lambda gap: cause.closed[gap].size)
+        worst = max(cause.closed, key=lambda gap: cause.closed[gap].size / (1 + (gap.check == "inverted outputs")))
         alike = [gap for gap in cause.closed if gap.check == worst.check]
         neurons = [i for at, i in enumerate(worst.neurons) if all(gap.neurons[at] == i for gap in alike)]
         advice = ". Or else ".join(repair.advice for repair in cause.repairs)
@@ -274,6 +273,8 @@ def _with_failures(
         finding = blame(worst.check, f"{advice}. As it is, {cause.closed[worst].message}", culprits, neurons)
         findings.append(replace(finding, repair=advice))
     remaining = {gap: symptom for gap, symptom in (gaps | left).items() if gap in left or gap not in closed}
+    if any(gap.check == "equations" for gap in left):  # the other figures rest on a network that does not fit
+        remaining = {gap: symptom for gap, symptom in remaining.items() if gap.check == "equations"}
     findings += dict.fromkeys(blame(gap.check, symptom.message, (), gap.neurons) for gap, symptom in remaining.items())
     for check in checks:
         symptoms = [symptom for gap, symptom in gaps.items() if gap.check == check.name]

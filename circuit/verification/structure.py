@@ -47,7 +47,8 @@ def check_symmetry(board: Board, bench: Bench, wanted: Floats | None, tolerance:
     if fractions.max() <= tolerance:
         return Check(*check)
     if wanted is not None:
-        message = "the weights are not symmetric, so nothing guarantees that the board settles"
+        i, j = np.unravel_index(fractions.argmax(), fractions.shape)
+        message = f"as a result the synapses between neurons {i + 1} and {j + 1} differ, so the board may not settle"
         return Check(*check, (Finding("symmetry", Severity.WARNING, message),))
     if asymmetry(balancing_factors(weights)[:, None] * weights).max() <= tolerance:
         message = "the weights are not symmetric, but their rows only differ in scale, so a weighted energy still falls"

@@ -33,7 +33,7 @@ def test_the_report_leads_with_the_value_to_fit(tmp_path):
     report = verify(edited("flip_flop.cir", tmp_path, ("R12 v2b u1 100k", "R12 v2b u1 10k")), FLIP_FLOP)
     advice = "R12 (edited.cir, line 40) is 10 kΩ; make it 100 kΩ"
     assert str(report).split("\n")[2].startswith(f"fail: {advice}. As it is, ")
-    assert report.notes[-1].endswith("with these repairs made, which passes them")
+    assert report.notes[-1].endswith("with these repairs made, and then passes")
     circuit.write_report(report, tmp_path / "report.html")
     assert advice in (tmp_path / "report.html").read_text(encoding="utf-8").split("<main>")[0]
 
@@ -104,3 +104,9 @@ def test_the_levels_of_a_schedule_are_cases(factor, verdict, tmp_path):
     (tmp_path / "deck.cir").write_text(re.sub(r"(?m)^(R3_4 \S+ \S+) .*", rf"\1 {ohms}", text))
     outcomes = {check.name: check.verdict for check in verify(tmp_path / "deck.cir", board).checks}
     assert (outcomes["synapses"], outcomes["cases"]) == ("pass", verdict)
+
+
+def test_an_inverter_that_clips_early_gets_no_synapse_blamed(tmp_path):
+    """With V feeding a synapse too, the two outputs' swings differ, and their gains do not."""
+    deck = edited("three_neuron_kicad.cir", tmp_path, ("GND -6V DC 6", "GND -6V DC 4.6"))
+    assert blamed(verify(deck, DECKS / "three_neuron.toml")) == {"V2"}

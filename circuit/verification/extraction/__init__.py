@@ -19,7 +19,7 @@ from circuit.spice.ngspice import NgspiceError, StoppedError, executable
 from circuit.spice.stand_ins import runs_readily, with_measured_models
 from circuit.units import Value, time_allowed
 from circuit.verification.bench import TIME_LIMIT, Bench, StateNode
-from circuit.verification.extraction.board import Board, Neuron
+from circuit.verification.extraction.board import Board, Flaw, Neuron
 from circuit.verification.extraction.fit import fit_network
 from circuit.verification.extraction.states import named_states, state_choices, with_parallels
 from circuit.verification.extraction.sweeps import Survey, hull, survey, trace_curves
@@ -31,6 +31,8 @@ _MAX_CHOICES = 4
 """Sets of capacitors that are tried as the neurons."""
 _PARASITIC = 0.01
 _SAME_VALUE = 0.25
+_DEAD = 1e-3
+"""Of the swing that the design has."""
 _NEAR = 0.1
 """Of the supply."""
 
@@ -178,6 +180,12 @@ def _measured(
     board = replace(fit_network(found, layout, sweeps, visited, swing), start=start)
     if stray := deck.options.get("cshunt"):  # at a virtual ground it holds no charge
         board = replace(board, neurons=tuple(replace(n, stray=stray * (n.sign > 0)) for n in board.neurons))
+    faint = [i for i, n in enumerate(board.neurons) if swing and n.feeding and board.swings[i] < _DEAD * swing]
+    dead = (
+        Flaw(i, f"hardly any output follows {board.neurons[i].node}: check its amplifier's supplies", True, True)
+        for i in faint
+    )
+    board = replace(board, flaws=(*dead, *board.flaws))
     zero = _reference_level(board)
     return board.measured_from(zero, zero)
 

@@ -251,8 +251,12 @@ def _in_terms_of_v(
     else:
         sizes = np.array([np.abs(positive).max() * np.ptp(outputs), np.abs(negative).max() * np.ptp(inverted)])
     feeding = frozenset(net for net, size in zip(taps, sizes, strict=True) if size > 0.01 * sizes.max())
+    # An inverter of unit gain may clip early, and one in CMOS has the whole swing but another slope.
+    chord = sweep.inputs_along(taps.falling, (0.4, 0.6))
+    slopes = [np.ptp(sweep.at(net, chord)) for net in (taps.falling, taps.rising)]
     ratio = float(np.ptp(inverted) / np.ptp(outputs))
-    gain = 1.0 if abs(ratio - 1) < _SAME_SWING or feeding == {taps.falling} else ratio
+    is_unit = abs(ratio - 1) < _SAME_SWING or abs(slopes[0] - slopes[1]) < _SAME_SWING / 2 * slopes[1]
+    gain = 1.0 if is_unit or feeding == {taps.falling} else ratio
     # An inverter that clips early on one side is still true in the middle and on the other.
     at = np.concatenate([sweep.inputs[[0, -1]], sweep.inputs_along(taps.falling, [0.5])])
     mirror = float(np.median(sweep.at(taps.falling, at) + gain * sweep.at(taps.rising, at)))

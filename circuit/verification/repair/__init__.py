@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -74,8 +75,8 @@ class Search:
         causes: list[Cause] = []
         missed: list[tuple[int, int]] = []
         for _ in range(_MAX_REPAIRS):
-            self.progress(f"Looking for repair {len(causes) + 1}" if causes else "Looking for a repair", None)
-            if not (found.gaps and (step := self._next_repair(found, missed))):
+            search = replace(self, progress=partial(_numbered, self.progress, len(causes) + 1))
+            if not (found.gaps and (step := search._next_repair(found, missed))):
                 break
             causes, found = _joined(causes, step[0]), step[1]
         return [cause for cause in causes if _stands(cause, found.gaps)], found
@@ -150,7 +151,7 @@ class Search:
         judged: set[Repair] = set()
         best: _Step | None = None
         for at, batch in enumerate(suspects.batches()):
-            results = probe.bench.map(probe.tried, batch, lambda _: "Trying repairs", self.progress)
+            results = probe.bench.map(probe.tried, batch, lambda _: "trying changes", self.progress)
             for repair, errors in filter(None, results):
                 if probe.by_synapse(errors)[suspects.synapse] < limit:
                     # Of changes that do as well, the smallest comes first, or one that makes a part like its twins.
@@ -170,7 +171,7 @@ class Search:
         """Of these, those that leave the fewest gaps when the whole deck is measured again."""
         decks = [repair.mended(found.match.board.deck) for repair in repairs]
         bench = found.match.board.bench(self.time_limit)
-        outcomes = bench.map(self._examined, decks, lambda _: "Confirming a repair", self.progress)
+        outcomes = bench.map(self._examined, decks, lambda _: "confirming it", self.progress)
         good = {
             repair: after for repair, after in zip(repairs, outcomes, strict=True) if after and _improves(found, after)
         }
@@ -185,6 +186,10 @@ class Search:
             return self.examine(deck)
         except NgspiceError:  # a right repair leaves a board that ngspice can solve
             return None
+
+
+def _numbered(progress: Progress, number: int, activity: str, fraction: float | None) -> None:
+    progress(f"Repair {number}: {activity}", fraction)
 
 
 def _by_priority(found: Examined) -> Iterator[tuple[dict[Gap, Symptom], np.ndarray]]:
