@@ -58,6 +58,8 @@ class StateNode:
     node: str
     reference: str
     level: float = 0.0
+    in_series: bool = False
+    """True if the capacitors are two in series instead."""
 
     @property
     def name(self) -> str:
@@ -69,7 +71,8 @@ class StateNode:
 
     @property
     def farads(self) -> float:
-        return sum(part.value or 0.0 for part in self.capacitors)
+        values = np.array([part.value or 0.0 for part in self.capacitors])
+        return float(1 / np.sum(1 / values) if self.in_series else values.sum())
 
 
 @dataclass(frozen=True, eq=False)

@@ -118,6 +118,13 @@ class Layout:
         reached = Counter(net for component in self.components for net in self.nets_of(component))
         return [net for net in self.nets if len(self.at[net]) == 1 >= reached[net] and net != GROUND]
 
+    def is_closed(self, switch: Part) -> bool | None:
+        """Whether a switch is closed once the deck's sources rest. None if they alone do not control it."""
+        if not (switch.model and set(switch.senses) <= self.rails.keys()):
+            return None
+        (plus, minus), model = (self.rails[net] for net in switch.senses), switch.model.parameters
+        return (plus - minus > model["vt"]) == (model["ron"] < model["roff"])
+
     def distances(self, sources: Iterable[str], barriers: Collection[str]) -> dict[Component, int]:
         """How many components away each is from the `sources`, on paths that cross no rail and no barrier."""
         found: dict[Component, int] = {}

@@ -98,17 +98,12 @@ def _is_reset(source: Part, deck: Deck) -> bool:
     nets = set(source.nodes) - {GROUND}
     if source.kind != "V" or len(nets) != 1:
         return False
-    rails = Layout(deck).rails
+    layout = Layout(deck)
 
     def is_open_switch(part: Part) -> bool:
         if part.kind == "R":  # a pull-down
             return set(part.nodes) == set(source.nodes)
-        if part.kind != "S" or not part.model or nets & set(part.nodes):
-            return False
-        plus, minus = (rails.get(net, math.nan) for net in part.senses)
-        model = part.model.parameters
-        beyond = (plus - minus - model["vt"]) * (1 if model["ron"] > model["roff"] else -1)
-        return beyond > 0
+        return part.kind == "S" and not nets & set(part.nodes) and layout.is_closed(part) is False
 
     return all(is_open_switch(part) for part in deck.parts if part is not source and nets & {*part.nodes, *part.senses})
 

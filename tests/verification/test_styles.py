@@ -46,6 +46,10 @@ def test_a_board_on_vendors_models(name, request):
         "battery-stack",
         "paper-assignment",
         "opto-strings",
+        "decade_boxes",
+        "space_redundant",
+        "logistic_tia",
+        "automotive-split",
     ],
 )
 def test_a_sound_board_passes(name):

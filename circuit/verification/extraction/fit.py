@@ -174,11 +174,13 @@ def _choose_taps(
     if nets:
         first = likeliest({net: misfit(sent, stepped[net]) for net in nets})
         error, curve = misfit(sent, stepped[first]), stepped[first]
-        bend = misfit(sweep.curves[first], sweep.inputs)
+        bend, knee = misfit(sweep.curves[first], sweep.inputs), sweep.inputs_along(first, (0.02, 0.98))
+        knee += 4 * _STEEP * np.ptp(sweep.inputs) * np.array([-1, 1])
 
         def is_alike(net: str) -> bool:
-            """A mere copy of u can take up a little of any misfit."""
-            return misfit(sweep.curves[net], sweep.inputs) >= bend / 4
+            """A copy of u, or a summing node that moves only in saturation, can take up a little of any misfit."""
+            turns_too = np.ptp(sweep.at(net, knee)) >= 0.3 * np.ptp(sweep.curves[net])
+            return bool(turns_too) and misfit(sweep.curves[net], sweep.inputs) >= bend / 4
 
         pairs = {net: misfit(sent, curve, stepped[net]) for net in nets if rises(net) != rises(first) and is_alike(net)}
         if min(pairs.values(), default=1.0) < error / 2 > 1e-4:

@@ -18,7 +18,7 @@ from scipy.sparse.csgraph import connected_components
 from circuit import limits
 from circuit.arrays import Floats
 from circuit.errors import InputError, quoted, suggestion
-from circuit.spice.deck import GROUND
+from circuit.spice.deck import GROUND, Part
 from circuit.verification.bench import Bench, StateNode
 from circuit.verification.layout import Layout, depth_of, in_name_order, natural_order
 
@@ -72,17 +72,49 @@ def named_states(layout: Layout, names: Sequence[str]) -> _States:
 
 
 def _capacitor_nets(layout: Layout) -> _States:
-    """Capacitors in parallel count as one, the largest first. To the signal, every rail is ground."""
-    groups = defaultdict(list)
+    """Capacitors in parallel count as one, the largest first, and so do two in series. Every rail is as ground."""
+    groups, states, taken = defaultdict(list), [], set[Part]()
+    for net in layout.nets:
+        if pair := _in_series(layout, net):
+            states.append(pair)
+            taken.update(pair.capacitors)
     for part in in_name_order(layout.deck.parts):
-        if part.kind == "C" and part.value and len(set(part.nodes)) == 2 and set(part.nodes) - layout.rails.keys():
-            groups[frozenset(net for net in part.nodes if net not in layout.rails)].append(part)
-    states = []
-    for parts in groups.values():
-        parts.sort(key=lambda part: -abs(part.value or 0))
-        node, reference = sorted(parts[0].nodes, key=lambda net: net in layout.rails)
-        states.append(StateNode(tuple(parts), node, reference))
+        if part.kind == "C" and part.value and part not in taken:
+            ends = sorted((_through_switch(layout, net) for net in part.nodes), key=lambda net: net in layout.rails)
+            if ends[0] != ends[1] and ends[0] not in layout.rails:
+                groups[frozenset(ends).difference(layout.rails)].append((part, ends))
+    for found in groups.values():
+        found.sort(key=lambda each: -abs(each[0].value or 0))
+        states.append(StateNode(tuple(part for part, _ in found), found[0][1][0], found[0][1][1]))
     return states
+
+
+def _in_series(layout: Layout, net: str) -> StateNode | None:
+    """Two capacitors of about one size that meet at a net with nothing else on it but their balancing resistors."""
+    parts = [each.parts[0] for each in layout.at[net]]
+    capacitors = [part for part in parts if part.kind == "C" and (part.value or 0) > 0]
+    if (
+        net in layout.rails
+        or len(capacitors) != 2
+        or any(each.call or each.kind not in "RC" for each in layout.at[net])
+    ):
+        return None
+    ends = sorted({end for part in parts for end in part.nodes} - {net}, key=lambda end: (end in layout.rails, end))
+    first, second = (part.value or 0 for part in capacitors)
+    is_pair = len(ends) == 2 and ends[0] not in layout.rails and set(capacitors[0].nodes) != set(capacitors[1].nodes)
+    return (
+        StateNode(tuple(capacitors), ends[0], ends[1], in_series=True)
+        if is_pair and 0.1 < first / second < 10
+        else None
+    )
+
+
+def _through_switch(layout: Layout, net: str) -> str:
+    """The far side of a switch that is always closed, if a net has only that and a capacitor, as in a decade box."""
+    parts = [each.parts[0] for each in layout.at.get(net, ()) if not each.call and each.kind == "S"]
+    if len(parts) == 1 and len(layout.at[net]) == 2 and net in parts[0].nodes and layout.is_closed(parts[0]):
+        return parts[0].nodes[parts[0].nodes[0] == net]
+    return net
 
 
 def _depth(state: StateNode, layout: Layout) -> int:
@@ -136,10 +168,12 @@ def _one_to_a_node(states: _States) -> _States:
 
 def with_parallels(state: StateNode, layout: Layout, still: Collection[str]) -> StateNode:
     """With the other capacitors from its node to nets that were found to stand still, such as a regulated supply."""
+    still = [net for net in still if net == state.reference or len(layout.at[net]) > 2]  # and not behind an open switch
     placed = (
         each.parts[0] for each in layout.at[state.node] if each.kind == "C" and each.parts[0] not in state.capacitors
     )
     more = [part for part in placed if set(part.nodes) - {state.node} <= set(still) and state.reference in still]
+    more = [] if state.in_series else more
     return replace(state, capacitors=(*state.capacitors, *more))
 
 

@@ -132,7 +132,7 @@ def survey(bench: Bench, layout: Layout) -> Survey:
     else:
         bounds = np.tile([-np.inf, np.inf], (len(bench.states), 1))
         window = np.ones_like(bounds) * [-1, 1] * max(1.0, 1.5 * np.abs(resting.states).max())
-    first = window
+    first, has_shrunk = window, False
     for left in reversed(range(_WIDENINGS)):
         middles, halves = window.mean(axis=1), np.ptp(window, axis=1) / 2
         steps = bench.stepped(middles + _BASE * halves, middles + np.outer(_LEVELS, halves), layout.nets)
@@ -142,10 +142,11 @@ def survey(bench: Bench, layout: Layout) -> Survey:
         curves = list(zip(found.likeliest, found.nets, strict=True))
         unseen = np.c_[[not net or (not supply and net in own and _is_straight(own[net])) for net, own in curves]]
         wanted = np.where(unseen, bounds if supply else _widened(window, 5) if left > 1 else first, window)
-        # Many amplifiers reverse near a rail, which is no fault where u cannot go.
-        folded = np.c_[[net in own and _turns_back(own[net]) for net, own in curves]]
-        wanted = np.where(folded, _widened(window, 0.6), wanted)
         wanted = np.clip(hull(wanted, reach), bounds[:, :1], bounds[:, 1:])
+        # Many amplifiers reverse near a rail, which is no fault where u cannot go. The reversed outputs make the reach
+        # seem longer, so the window shrinks once, and grows again only if the reach still calls for it.
+        folded = np.c_[[net in own and _turns_back(own[net]) for net, own in curves]] & (not has_shrunk)
+        wanted, has_shrunk = np.where(folded, _widened(first, 0.4), wanted), has_shrunk or bool(folded.any())
         if np.all(np.abs(np.ptp(wanted, axis=1) / np.ptp(window, axis=1) - 1) < 0.03):
             break
         window = np.clip(np.where(wanted != window, _widened(wanted, 1.05), window), bounds[:, :1], bounds[:, 1:])

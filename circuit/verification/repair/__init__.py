@@ -101,6 +101,7 @@ class Search:
             state, wanted = match.board.neurons[i].state, match.wanted_capacitances[i]
             # An op-amp's input capacitance adds to C, but is not the part to change.
             placed = [part for part in state.capacitors if not match.board.layout.component_of(part).call]
+            placed = [] if state.in_series else placed
             values = {part: wanted - state.farads + (part.value or 0) for part in placed}
             repairs = [
                 recapacitated(part, farads * (farads > 0.05 * wanted))

@@ -112,7 +112,8 @@ class Value:
         if not (self.is_conductance or present):
             return [1e-6 if self.parts[0].kind in "IG" else 1.0]
         if not self.is_conductance:
-            return [1.25 * present, 0.75 * present, 0.4 * present, *([] if self.parts[0].model else [-present])]
+            factors = (1.25, 0.75, 0.5) if self.parts[0].model else (1.25, 0.75, 0.5, -1)
+            return [*(factor * present for factor in factors), *self._symmetric()]
         twins = [value for value in self.of_twins()[:2] if not _is_same(value, present)]
         if _PLAUSIBLE[0] < present < _PLAUSIBLE[1]:
             return [*twins, present / 10, present * 10]
@@ -122,13 +123,16 @@ class Value:
         )
         return [*twins, float(usual), *([0.0] if present > _PLAUSIBLE[0] else [30 * float(usual)])]
 
+    def _symmetric(self) -> list[float]:
+        """For a voltage source, the level that mirrors the highest rail of the other sign, as supplies mostly do."""
+        opposite = [volts for volts in self.layout.rails.values() if volts * self.present < 0]
+        return [-max(opposite, key=abs)] if opposite and self.parts[0].kind == "V" else []
+
     def rounded(self, number: float) -> list[float]:
         """Values near it that a designer may have meant, the likeliest first."""
         if not (self.is_conductance and number > 0):
-            # Supplies are mostly symmetric.
-            rails = [-volts for volts in self.layout.rails.values() if abs(volts + number) < 0.1 * abs(number)]
-            is_source = bool(self.parts) and self.parts[0].kind == "V"
-            return [*(rails if is_source else ()), float(f"{number:.2g}"), float(f"{number:.3g}")]
+            symmetric = (volts for volts in self._symmetric() if abs(volts - number) < 0.1 * abs(number))
+            return [*symmetric, float(f"{number:.2g}"), float(f"{number:.3g}")]
 
         def nearest(siemens: float, series: str) -> float:
             values = preferred_values(series)

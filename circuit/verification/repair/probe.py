@@ -133,12 +133,11 @@ class Probe:
         for number in value.guesses():
             trying(number)
         for _ in range(_STEPS):
-            best = min(map(score, tried.values()))
-            if (
-                (step := _next_value(tried, value.is_conductance)) is None
-                or step in tried
-                or trying(step) > best - 0.02
-            ):
+            best = min(tried, key=lambda number: score(tried[number]))
+            if (step := _next_value(tried, value.is_conductance)) is None:
+                break
+            # Where something clips, a step overshoots, and half of it may do.
+            if all(trying(each) > score(tried[best]) - 0.02 for each in (step, (step + best) / 2)):
                 break
         number = min(tried, key=lambda number: score(tried[number]))
         if (least := score(tried[number])) > 0.97 * score(self.errors_before) - 0.2 and least > score(
