@@ -203,13 +203,14 @@ class _Controls:
         """The sources that feed only resistors, switches and the nodes, and so neither power nor control anything."""
         parts = self.bench.parts
 
-        def only_feeds(source: Part) -> bool:
-            own = set(source.nodes) - {GROUND}
-            users = [part for part in parts if part is not source and own & {*part.nodes, *part.senses}]
-            return len(own) == 1 and all(part.kind in "RCS" and not own & set(part.senses) for part in users)
+        def only_feeds(source: Part, net: str) -> bool:
+            users = (part for part in parts if part is not source and net in (*part.nodes, *part.senses))
+            return net != GROUND and all(part.kind in "RCS" and net not in part.senses for part in users)
 
         sources = [part for part in parts if part.waveform and not part.instance]
-        return [source for source in sources if source.kind == "I" or only_feeds(source)]
+        return [
+            source for source in sources if source.kind == "I" or any(only_feeds(source, net) for net in source.nodes)
+        ]
 
     @cached_property
     def _release(self) -> float:
