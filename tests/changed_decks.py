@@ -10,7 +10,7 @@ from circuit.spice.ngspice import NgspiceError, run_deck
 from circuit.spice.numbers import number
 from tests.paths import DECKS
 
-SWEPT = (DECKS / "flip_flop.cir", DECKS / "virtual_ground.cir", DECKS / "styles" / "mid_supply.cir")
+SWEPT = (DECKS / "flip_flop.cir", DECKS / "virtual_ground.cir", DECKS / "styles" / "zener_limiter.cir")
 
 
 def changed_decks(path):
