@@ -36,7 +36,7 @@ def test_the_verdict_and_the_cause_are_on_the_first_screen(browser, page):
     browser.open(page)
     assert browser.each("#verdict strong") == ["Fail"]
     assert browser.each("#verdict code") == ["R22<b>", "C2"]
-    assert "is fed from /OUT3; the design wants /~{OUT3}" in browser.each("#findings li")[0]
+    assert "has an end on /OUT3; move it to /~{OUT3}" in browser.each("#findings li")[0]
     assert browser.each("#findings li:first-child .where span")[:2] == ["R22<b>", "a&lt;b.cir, line 37"]
     assert 0 < browser.boxes("#verdict")[0]["bottom"] < browser.boxes("#findings li")[0]["bottom"] < 800
 

@@ -365,7 +365,12 @@ class Suspects:
     def _swaps(self) -> Iterator[Repair]:
         """In a package, two pins of one section come before two of different sections."""
         for each in self._placed:
+            # A fault can make the supplies move, but they are still on a pin of every section.
+            sections = (other for other in self._layout.components if other.name.startswith(f"{each.name}."))
+            common = set(each.nets).intersection(*(other.nets for other in sections))
             found = swaps(each, {*self._nets, *self._rails} if len(each.nets) > _PACKAGE else None)
+            if len(common) == 2:
+                yield from swaps(each, common)
             yield from sorted(found, key=lambda repair: repair.extent(self._layout))
         node = self._into.node
         loads = (each for each in self._layout.at[node] if each.call and not each.is_passive)
