@@ -31,7 +31,7 @@ _SMALLER = 8
 _PARASITIC = 20
 """A node this many times faster than the neurons belongs to an amplifier."""
 _WEAK = 0.1
-"""A node that the others move by less than this fraction of the most that any is moved is a supply or a reference."""
+"""A node that the others move by less than this fraction of what is typical is a supply or a reference."""
 _NOISE = 1e-4
 """Of the step."""
 _STIFF = 1 / 300
@@ -85,7 +85,8 @@ def _capacitor_nets(layout: Layout) -> _States:
                 groups[frozenset(ends).difference(layout.rails)].append((part, ends))
     for found in groups.values():
         found.sort(key=lambda each: -abs(each[0].value or 0))
-        states.append(StateNode(tuple(part for part, _ in found), found[0][1][0], found[0][1][1]))
+        _, (node, reference) = found[0]
+        states.append(StateNode(tuple(part for part, _ in found), node, reference))
     return states
 
 
@@ -168,12 +169,12 @@ def _one_to_a_node(states: _States) -> _States:
 
 def with_parallels(state: StateNode, layout: Layout, still: Collection[str]) -> StateNode:
     """With the other capacitors from its node to nets that were found to stand still, such as a regulated supply."""
-    still = [net for net in still if net == state.reference or len(layout.at[net]) > 2]  # and not behind an open switch
-    placed = (
-        each.parts[0] for each in layout.at[state.node] if each.kind == "C" and each.parts[0] not in state.capacitors
-    )
-    more = [part for part in placed if set(part.nodes) - {state.node} <= set(still) and state.reference in still]
-    more = [] if state.in_series else more
+    if state.in_series or state.reference not in still:
+        return state
+    # A net with only two pins may stand still just because it is behind an open switch.
+    references = {net for net in still if len(layout.at[net]) > 2} | {state.reference}
+    placed = (each.parts[0] for each in layout.at[state.node] if each.kind == "C")
+    more = [part for part in placed if part not in state.capacitors and set(part.nodes) - {state.node} <= references]
     return replace(state, capacitors=(*state.capacitors, *more))
 
 
